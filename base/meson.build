@@ -1,0 +1,16 @@
+base = declare_dependency(
+  link_with: static_library(
+    'base',
+    'array.c',
+    'bucket.c',
+    'buffer.c',
+    'escape.c',
+    'index.c',
+    'units.c',
+    'why.c',
+    include_directories: top,
+    dependencies: xxhash,
+  ),
+  include_directories: top,
+  dependencies: [threads, libm, xxhash],
+)

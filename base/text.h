@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+/* Borrowed bytes. They may hold NUL and invalid UTF-8, and need not end in NUL. */
+struct text {
+	const char *bytes;
+	size_t len;
+};
+
+static inline struct text text_of(const char *string)
+{
+	return (struct text){ string, strlen(string) };
+}
+
+static inline bool text_equal(struct text a, struct text b)
+{
+	return a.len == b.len && (a.len == 0 || memcmp(a.bytes, b.bytes, a.len) == 0);
+}
+
+static inline bool text_is(struct text text, const char *string)
+{
+	return text_equal(text, text_of(string));
+}
+
+/* The order of LC_ALL=C sort. */
+static inline int text_compare(struct text a, struct text b)
+{
+	size_t shared = a.len < b.len ? a.len : b.len;
+	int order = shared ? memcmp(a.bytes, b.bytes, shared) : 0;
+
+	return order ? order : (a.len > b.len) - (a.len < b.len);
+}
+
+static inline bool streq(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+/* What follows prefix, or NULL if string does not start with it. */
+static inline const char *after_prefix(const char *string, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	return strncmp(string, prefix, len) == 0 ? string + len : NULL;
+}

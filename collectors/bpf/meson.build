@@ -1,0 +1,1 @@
+bpf = declare_dependency(dependencies: trie)

@@ -1,0 +1,1 @@
+cpu = declare_dependency(dependencies: trie)

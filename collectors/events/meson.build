@@ -1,0 +1,1 @@
+events = declare_dependency(dependencies: trie)

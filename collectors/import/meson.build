@@ -1,0 +1,1 @@
+importers = declare_dependency(dependencies: trie)

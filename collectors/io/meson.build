@@ -1,0 +1,1 @@
+io = declare_dependency(dependencies: trie)

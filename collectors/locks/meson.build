@@ -1,0 +1,1 @@
+locks = declare_dependency(dependencies: trie)

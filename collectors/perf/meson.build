@@ -1,0 +1,1 @@
+perf = declare_dependency(dependencies: trie)

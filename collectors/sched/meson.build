@@ -1,0 +1,1 @@
+sched = declare_dependency(dependencies: trie)

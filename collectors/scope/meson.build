@@ -1,0 +1,1 @@
+scope = declare_dependency(dependencies: trie)

@@ -1,0 +1,1 @@
+stacks = declare_dependency(dependencies: trie)

@@ -1,0 +1,1 @@
+render_export = declare_dependency(dependencies: render)

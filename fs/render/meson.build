@@ -1,0 +1,4 @@
+render = declare_dependency(dependencies: trie)
+
+subdir('export')
+subdir('speedup')

@@ -1,0 +1,1 @@
+render_speedup = declare_dependency(dependencies: render)

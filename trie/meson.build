@@ -1,0 +1,1 @@
+trie = declare_dependency(dependencies: base)
