@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/scope/scope.h"
+#include "trie/profile.h"
+
+#define COLLECTOR_PROFILES_MAX 2
+#define COLLECTOR_OPTIONS_MAX 8
+
+/* What a collector is lent. All of it outlives the collector. */
+struct collector_env {
+	struct scope *scope;
+	struct profile *profiles[COLLECTOR_PROFILES_MAX]; /* one for each of its schemas */
+	const char *mountpoint; /* absolute and resolved; NULL if nothing is mounted */
+	dev_t mount_device;	/* its st_dev */
+	/* Any thread: a line for the mount's log, with the cause and the remedy. */
+	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+};
+
+/* A setting: "start NAME KEY=VALUE", and with command also the ctl command "KEY VALUE". */
+struct collector_option {
+	const char *key;
+	const char *initial;
+	const char *syntax; /* "file|all|LIST" */
+	const char *help;
+	bool command;
+	/* Changes nothing. -EINVAL with what is valid. */
+	int (*check)(const char *value, struct why *why);
+};
+
+/* A file in the mount's root that is no view of a profile. */
+struct collector_file {
+	const char *name;
+	const char *help;
+	/* Called after a drain. state is NULL while the collector is stopped. */
+	int (*render)(void *state, struct buffer *out, struct why *why);
+};
+
+/*
+ * A live source, as data. Calls on one state never overlap but come from several threads; the
+ * caller is for that time the writer of the collector's profiles. values holds one checked value
+ * for each option, and lasts for the call.
+ */
+struct collector {
+	const char *name;
+	const char *help;
+	const struct schema *schemas[COLLECTOR_PROFILES_MAX];
+	const struct collector_option *options;
+	size_t n_options;
+	const struct collector_file *files;
+	size_t n_files;
+
+	/* Events count from its return on. A failure leaves nothing attached. */
+	int (*start)(const struct collector_env *env, const char *const *values, void **state,
+		     struct why *why);
+	/* Called after a last drain. */
+	void (*stop)(void *state);
+	/*
+	 * Takes new values, whole or not at all. If it is NULL or gives -EAGAIN, a second state is
+	 * started with them before the first stops, and what the second saw meanwhile counts too.
+	 */
+	int (*configure)(void *state, const char *const *values, struct why *why);
+	/* Optional: scope_set() has changed the scope, just after a drain. */
+	int (*rescope)(void *state, struct why *why);
+
+	/*
+	 * Adds and commits every event that ended before the call. Profiles may have been reset or
+	 * folded since the last one: see profile_generation(). With nothing to add it must be
+	 * cheap.
+	 */
+	void (*drain)(void *state);
+	/* Readable when a drain is due before its time; the drain clears that. Fixed for a state.
+	 */
+	int (*wake_fd)(void *state);
+	unsigned drain_period_ms;
+
+	/* Optional: "key value" lines for status, beyond the profiles' tallies, without a prefix.
+	 */
+	void (*status)(void *state, struct buffer *out);
+};
+
+extern const struct collector io_collector;
+extern const struct collector cpu_collector;
+extern const struct collector offcpu_collector;
+extern const struct collector locks_collector;

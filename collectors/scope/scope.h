@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "base/why.h"
+
+#define SCOPE_PIDS_MAX 1024
+
+enum scope_kind {
+	SCOPE_ALL,
+	SCOPE_PIDS,    /* these processes, and children born from now on */
+	SCOPE_COMMAND, /* pids[0] from its next execve on, and its descendants */
+	SCOPE_CGROUP,
+	SCOPE_COMM,
+};
+
+struct scope_spec {
+	enum scope_kind kind;
+	pid_t pids[SCOPE_PIDS_MAX];
+	size_t n_pids;
+	char name[PATH_MAX]; /* the cgroup's directory, or the process name */
+};
+
+/*
+ * Parses and checks "all", or "pid", "cgroup" or "comm" with its argument; pids are parted by
+ * commas or blanks. -EINVAL, or -ESRCH for a process that is not there. It needs no privilege.
+ */
+int scope_spec_parse(const char *kind, const char *argument, struct scope_spec *spec,
+		     struct why *why);
+/* Appends what follows "scope " in ctl. A command is spelled as its pid. */
+void scope_spec_format(const struct scope_spec *spec, struct buffer *out);
+
+/*
+ * Whom the collectors watch: one for the daemon, whichever of them run. The calling process is
+ * never in it. Any thread.
+ */
+struct scope;
+
+/*
+ * launcher is one more process to leave out for as long as it lives, or 0. This succeeds without
+ * BPF or privilege too; a collector that needs them then fails to start, with the reason.
+ */
+int scope_create(const struct scope_spec *spec, pid_t launcher, struct scope **out,
+		 struct why *why);
+void scope_destroy(struct scope *scope);
+DEFINE_CLEANUP(struct scope *, scope_destroy)
+
+/* -EPERM unless spec lies within the scope that it was created with. */
+int scope_check_within(struct scope *scope, const struct scope_spec *spec, struct why *why);
+
+/*
+ * Changes the scope, whole or not at all. A confined one never holds a process outside the scope
+ * that it was created with, whatever processes do later.
+ */
+int scope_set(struct scope *scope, const struct scope_spec *spec, bool confined, struct why *why);

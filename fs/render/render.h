@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "trie/bundle.h"
+
+/* A question, answered down to its rows. All of it is borrowed for the call. */
+struct render_input {
+	const struct bundle *bundle; /* filtered already; a view shows its first part */
+	const struct bundle
+		*before;	 /* under diff=, else NULL; its first part pairs with bundle's */
+	const char *before_name; /* that snapshot's name */
+	const char *fields;	 /* of the view, as by= spells them; NULL outside one */
+	const char *metric;	 /* for METRIC.* */
+	const char *height;	 /* under height=, else NULL */
+	const char *query; /* the file's path within the mount: "comm=tar/by-path/count.svg" */
+	const char *
+		directory; /* its profile directory, to name what to read next; NULL if unmounted */
+};
+
+/*
+ * Appends a whole file to out; the caller checks out->err. Any thread. The same input gives the
+ * same bytes: no clock, locale or address shows.
+ */
+typedef int render_fn(const struct render_input *input, struct buffer *out, struct why *why);
+
+/* In a view. */
+render_fn render_collapsed, render_flame_svg, render_top_txt, render_table_tsv;
+
+/* In a profile directory. */
+render_fn render_summary_txt, render_index_html, render_pprof, render_prometheus;
+render_fn render_speedup_tsv, render_speedup_txt, render_speedup_svg;
