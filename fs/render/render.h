@@ -29,3 +29,14 @@ render_fn render_collapsed, render_flame_svg, render_top_txt, render_table_tsv;
 /* In a profile directory. */
 render_fn render_summary_txt, render_index_html, render_pprof, render_prometheus;
 render_fn render_speedup_tsv, render_speedup_txt, render_speedup_svg;
+
+/* The snapshot that a view shows, and the one that it is compared with, or NULL. */
+static inline struct snapshot *render_snapshot(const struct render_input *input)
+{
+	return input->bundle->parts[0];
+}
+
+static inline struct snapshot *render_before(const struct render_input *input)
+{
+	return input->before && input->before->count ? input->before->parts[0] : NULL;
+}

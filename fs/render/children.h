@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "trie/tree.h"
+
+/* A tree from the root down: a node's children are nodes[first[node]] up to nodes[first[node + 1]].
+ */
+struct children {
+	uint32_t *first;
+	uint32_t *nodes;
+};
+
+int children_init(struct children *children, const struct tree *tree);
+void children_deinit(struct children *children);
+
+static inline uint32_t children_count(const struct children *children, uint32_t node)
+{
+	return children->first[node + 1] - children->first[node];
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+#include "fs/render/rows.h"
+
+#include <ctype.h>
+#include <endian.h>
+
+#include "base/array.h"
+#include "base/bucket.h"
+
+#define RANK_LAST 0xff
+
+static bool has_latency(const struct schema *schema)
+{
+	for (size_t i = 0; i < schema->n_fields; i++)
+		if (schema->fields[i].kind == FIELD_LATENCY)
+			return schema_find_metric(schema, "count", NULL) >= 0;
+	return false;
+}
+
+static bool is_function(const struct schema *schema, const struct field *field)
+{
+	for (size_t i = 0; i < schema->n_fields && field->kind == FIELD_LEAF; i++)
+		if (schema->fields[i].kind == FIELD_STACK &&
+		    schema->fields[i].column == field->column)
+			return true;
+	return false;
+}
+
+int rows_init(struct rows *rows, const struct table_spec *spec, struct why *why)
+{
+	int err = table_create(spec, &rows->table, why);
+
+	if (err)
+		return err;
+	rows->schema = snapshot_info(spec->snapshot)->schema;
+	rows->fields = table_fields(rows->table);
+	rows->count = table_rows(rows->table);
+	rows->has_before = spec->before;
+
+	/* From the schema, so that an empty table has the same columns as a full one. */
+	rows->has_percentiles = spec->percentiles && has_latency(rows->schema);
+	rows->has_inclusive = spec->inclusive && rows->fields->count == 1 &&
+			      is_function(rows->schema, rows_field(rows, 0));
+	return 0;
+}
+
+void rows_deinit(struct rows *rows)
+{
+	table_destroy(rows->table);
+	*rows = (struct rows){};
+}
+
+uint64_t rows_weight(const struct rows *rows, size_t row, unsigned metric)
+{
+	uint64_t after = table_values(rows->table, row)[metric];
+	uint64_t before = rows->has_before ? table_before(rows->table, row)[metric] : 0;
+
+	return MAX(after, before) - MIN(after, before);
+}
+
+void rows_add_weight(struct buffer *key, uint64_t weight)
+{
+	uint64_t bytes = htobe64(~weight);
+
+	buffer_add(key, &bytes, sizeof(bytes));
+}
+
+/* What orders two cells before their text does. A gap comes after every bucket and id. */
+static unsigned char rank_of(enum field_kind kind, struct text cell)
+{
+	int rank = 0;
+
+	if (kind == FIELD_LATENCY)
+		rank = latency_bucket_find(cell);
+	else if (kind == FIELD_SIZE)
+		rank = size_bucket_find(cell);
+	else if (kind == FIELD_TASK_ID)
+		rank = cell.len && isdigit((unsigned char)cell.bytes[0])
+			       ? (int)MIN(cell.len, RANK_LAST)
+			       : -1;
+	return rank < 0 ? RANK_LAST : (unsigned char)rank;
+}
+
+/* For each field: its rank, its cell, and a tab, which no cell holds and all text sorts after. */
+void rows_add_key(const struct rows *rows, size_t row, struct buffer *key)
+{
+	for (size_t nth = 0; nth < rows->fields->count; nth++) {
+		size_t start = key->len + 1;
+
+		buffer_add_char(key, 0);
+		table_cell(rows->table, row, nth, true, key);
+		if (key->err)
+			return;
+		key->bytes[start - 1] =
+			(char)rank_of(rows_field(rows, nth)->kind,
+				      (struct text){ key->bytes + start, key->len - start });
+		buffer_add_char(key, '\t');
+	}
+}
+
+struct text rows_next_cell(struct text *key)
+{
+	const char *start = key->bytes + 1;
+	const char *end = memchr(start, '\t', key->len - 1);
+	struct text cell = { start, (size_t)(end - start) };
+
+	*key = (struct text){ end + 1, key->len - cell.len - 2 };
+	return cell;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "trie/table.h"
+
+#define PERCENTILES 3 /* p50, p95, p99 */
+
+/* A table with what every format asks of it: which columns it has, and an order for its rows. */
+struct rows {
+	struct table *table;
+	const struct schema *schema;
+	const struct field_list *fields;
+	size_t count;
+	bool has_before;
+	bool has_percentiles;
+	bool has_inclusive;
+};
+
+int rows_init(struct rows *rows, const struct table_spec *spec, struct why *why);
+void rows_deinit(struct rows *rows);
+
+static inline const struct field *rows_field(const struct rows *rows, size_t nth)
+{
+	return &rows->schema->fields[rows->fields->fields[nth]];
+}
+
+static inline bool field_is_bucket(const struct field *field)
+{
+	return field->kind == FIELD_LATENCY || field->kind == FIELD_SIZE;
+}
+
+/* Whether it is a histogram, whose rows keep the order of their buckets. */
+static inline bool rows_are_buckets(const struct rows *rows)
+{
+	return rows->fields->count == 1 && field_is_bucket(rows_field(rows, 0));
+}
+
+/* What a row is ranked by: its value, or in a diff the size of its change. */
+uint64_t rows_weight(const struct rows *rows, size_t row, unsigned metric);
+
+/* Appends bytes that sort the heavier first. */
+#define ROWS_WEIGHT_LEN sizeof(uint64_t)
+void rows_add_weight(struct buffer *key, uint64_t weight);
+
+/* Appends bytes that sort by the fields: text bytewise, buckets and task ids by their size. */
+void rows_add_key(const struct rows *rows, size_t row, struct buffer *key);
+/* Takes the next field's escaped value off the front of such a key. */
+struct text rows_next_cell(struct text *key);
