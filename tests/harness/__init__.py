@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: MIT
+"""Runs iorfs and its workloads for the mount tests and the benchmarks: see docs/testing.md."""
+
+from .machine import BINARY, BUILD, IN_GUEST, ROOT, corpus, lacking, need, need_bpf, need_fuse
+from .mount import Mount, escape, frames, parse_collapsed, parse_table
+from .process import NOBODY, STRANGER, Process, User, run, wait_for
+from .rig import Rig
+from .workloads import workload
+
+__all__ = [
+    "BINARY", "BUILD", "IN_GUEST", "NOBODY", "ROOT", "STRANGER",
+    "Mount", "Process", "Rig", "User",
+    "corpus", "escape", "frames", "lacking", "need", "need_bpf", "need_fuse",
+    "parse_collapsed", "parse_table", "run", "wait_for", "workload",
+]  # fmt: skip

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: MIT
+"""The fixtures of the mount tests. What they give is in tests/harness: see docs/testing.md."""
+
+import contextlib
+import sys
+import threading
+
+import pytest
+
+sys.dont_write_bytecode = True
+pytest.register_assert_rewrite("harness")
+
+from harness import IN_GUEST, Rig, machine, namespace
+
+_rigs = []
+
+
+def pytest_configure():
+    namespace.enter()
+    machine.skip = lambda reason: pytest.skip(reason, allow_module_level=True)
+
+
+def _timeout(item):
+    marker = item.get_closest_marker("timeout")
+    return float(marker.args[0] if marker else item.config.getini("timeout"))
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test for the guest is left out on the host; a guest gets more time."""
+    if IN_GUEST:
+        for item in items:
+            item.add_marker(pytest.mark.timeout(_timeout(item) * machine.PATIENCE), append=False)
+    else:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("guest")])
+        items[:] = [item for item in items if not item.get_closest_marker("guest")]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """The timeout's signal cannot end a call that a hung daemon holds; an abort can."""
+    timer = threading.Timer(_timeout(item) + 1, lambda: [rig.abort() for rig in _rigs])
+    timer.daemon = True
+    timer.start()
+    yield
+    timer.cancel()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call):
+    """A failure comes with the log and the status of each mount."""
+    report = (yield).get_result()
+    if report.failed and call.when == "call":
+        for mount in (mount for rig in _rigs for mount in rig.mounts):
+            with contextlib.suppress(OSError):
+                text = mount.read("log", timeout=5) + mount.read("status", timeout=5)
+                report.sections.append((f"log and status of {mount}", text))
+
+
+def _rig():
+    with Rig() as rig:
+        _rigs.append(rig)
+        yield rig
+    _rigs.remove(rig)
+
+
+@pytest.fixture
+def iorfs():
+    """A Rig: it starts mounts and processes, and ends them after the test."""
+    yield from _rig()
+
+
+@pytest.fixture(scope="module")
+def module_iorfs():
+    """The same, for a fixture that the tests of one file share."""
+    yield from _rig()
+
+
+@pytest.fixture
+def mount(iorfs):
+    """A mount with no collector."""
+    return iorfs.empty()
+
+
+@pytest.fixture
+def tmp_path(iorfs):
+    """Unlike pytest's own, it is open to other users, and mounts in it are cleaned up."""
+    return iorfs.dir
