@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+#include "collectors/import/ingest.h"
+
+#include "base/units.h"
+
+void ingest_deinit(struct ingest *ingest)
+{
+	while (ingest->count)
+		profile_destroy(ingest->parts[--ingest->count]);
+}
+
+int ingest_start(struct ingest *ingest, const struct schema *schema, struct why *why)
+{
+	int err = profile_create(schema, &ingest->parts[ingest->count], why);
+
+	if (!err)
+		profile_set_window(ingest->parts[ingest->count++], 0, 0);
+	return err;
+}
+
+int ingest_no_space(const struct import_source *source, struct why *why)
+{
+	return explain(
+		why, -ENOSPC,
+		"the profile needs more than the %s left for snapshots: remove some with rmdir, or mount with a larger --max-snapshots",
+		human_size(source->max_memory).text);
+}
+
+int ingest_check(struct ingest *ingest, struct why *why)
+{
+	const struct import_source *source = ingest->source;
+	size_t memory = 0;
+
+	ingest->work = 0;
+	if (source->cancel && atomic_load(source->cancel))
+		return explain(why, -EINTR, "the import was interrupted");
+	for (size_t i = 0; i < ingest->count; i++) {
+		profile_commit(ingest->parts[i]);
+		if (trie_failures(profile_trie(ingest->parts[i])))
+			return explain_oom(why);
+		memory += profile_memory(ingest->parts[i]);
+	}
+	return memory > source->max_memory ? ingest_no_space(source, why) : 0;
+}
+
+int ingest_finish(struct ingest *ingest, struct bundle *out, struct why *why)
+{
+	DEINIT(bundle_deinit) struct bundle bundle = {};
+	int err = ingest_check(ingest, why);
+
+	if (err)
+		return err;
+	for (size_t i = 0; i < ingest->count; i++) {
+		struct snapshot *part = profile_snapshot(ingest->parts[i]);
+
+		if (!part)
+			return explain_oom(why);
+		bundle.parts[bundle.count++] = part;
+		if (snapshot_tally(part, "lost_no_memory"))
+			return explain_oom(why);
+		if (snapshot_tally(part, "lost_overflow"))
+			return explain(
+				why, -EINVAL,
+				"the values add up to more than 64 bits hold: save them in a larger unit");
+	}
+	*out = bundle;
+	bundle.count = 0;
+	return 0;
+}

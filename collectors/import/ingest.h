@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/import/input.h"
+#include "trie/profile.h"
+
+#define IMPORT_DEPTH_MAX 65536
+
+/* What every imported schema starts with. Labels take the column after the stack's. */
+#define IMPORTED_NAME "imported"
+#define IMPORTED_FIELDS                   \
+	{ "stack", FIELD_STACK, 0 },      \
+	{                                 \
+		"function", FIELD_LEAF, 0 \
+	}
+#define IMPORTED_VIEWS                    \
+	{ "by-stack", "stack" },          \
+	{                                 \
+		"by-function", "function" \
+	}
+
+/* The profiles that an import fills; all zeros but the source is an empty one. */
+struct ingest {
+	const struct import_source *source;
+	struct profile *parts[BUNDLE_MAX];
+	size_t count;
+	size_t work; /* rows and frames since the last check */
+};
+
+void ingest_deinit(struct ingest *ingest);
+
+/* Adds a part, with no window. */
+int ingest_start(struct ingest *ingest, const struct schema *schema, struct why *why);
+
+/* Counts a row of so many frames, and tells whether it is time for ingest_check(). */
+static inline bool ingest_due(struct ingest *ingest, size_t frames)
+{
+	ingest->work += frames + 4;
+	return ingest->work > 65536;
+}
+
+/* Commits, and fails past the memory budget or if the import was interrupted. */
+int ingest_check(struct ingest *ingest, struct why *why);
+
+/* Fails if a row was lost or a total overflowed: an import is exact or refused. */
+int ingest_finish(struct ingest *ingest, struct bundle *out, struct why *why);
+
+int ingest_no_space(const struct import_source *source, struct why *why);
+
+/* The formats. Each starts at the first byte of its input. */
+typedef int import_fn(struct input *input, struct bundle *out, struct why *why);
+
+import_fn collapsed_read, pprof_read;
+
+bool collapsed_detect(struct text head);
+bool pprof_detect(struct text head);
