@@ -62,14 +62,18 @@ def markdown(rows: Sequence[Row]) -> str:
     lines = [["Work", "iorfs", "Peers", "Target", "Verdict", "Note"], ["---"] * 6]
     for row in rows:
         peers = "; ".join(f"{name}: {quantity(v, row.unit)}" for name, v in row.peers.items())
-        target = [row.target.text, "met" if row.target.met else "MISSED"] if row.target else ["", ""]
+        target = (
+            [row.target.text, "met" if row.target.met else "MISSED"] if row.target else ["", ""]
+        )
         lines.append([row.work, quantity(row.iorfs, row.unit), peers, *target, row.note])
     return "\n".join(
         "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines
     )
 
 
-def best_of(contenders: Mapping[str, Callable[[], float]], rounds: int = ROUNDS) -> dict[str, float]:
+def best_of(
+    contenders: Mapping[str, Callable[[], float]], rounds: int = ROUNDS
+) -> dict[str, float]:
     """
     The lowest figure of each contender. They take turns, because a virtual machine changes its
     speed for seconds at a time, which would otherwise favour whoever ran then.

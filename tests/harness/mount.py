@@ -53,13 +53,17 @@ def _cell(column: str, text: str) -> int | str:
 def parse_table(text: str) -> list[dict[str, Any]]:
     """The rows of a TSV file, by column name, with whole numbers as int."""
     header, *rows = (line.split("\t") for line in text.split("\n")[:-1])
-    return [{name: _cell(name, cell) for name, cell in zip(header, row, strict=True)} for row in rows]
+    return [
+        {name: _cell(name, cell) for name, cell in zip(header, row, strict=True)} for row in rows
+    ]
 
 
 class Mount:
     """Takes charge of the iorfs mounted at path. `mount / "ctl"` is a Path."""
 
-    def __init__(self, path: Path, result: Result | None = None, reader: User | None = None) -> None:
+    def __init__(
+        self, path: Path, result: Result | None = None, reader: User | None = None
+    ) -> None:
         self.path = path
         self.result = result  # of the iorfs command, and so of its COMMAND
         self._signalled = False

@@ -106,9 +106,9 @@ class Process:
             raise AssertionError(f"{shlex.join(self.args)} took over {timeout} s\n{said}") from None
         status = self.popen.returncode
         result = subprocess.CompletedProcess(self.args, status, os.fsdecode(out), os.fsdecode(err))
-        assert not check or status == 0, (
-            f"{shlex.join(self.args)} gave status {status}\n{result.stdout[-2000:]}{result.stderr}"
-        )
+        assert (
+            not check or status == 0
+        ), f"{shlex.join(self.args)} gave status {status}\n{result.stdout[-2000:]}{result.stderr}"
         return result
 
     def kill(self) -> None:

@@ -132,7 +132,9 @@ class Rig:
 
     def _adopt_strays(self) -> None:
         for entry in namespace.mounts_under(self._home):
-            known = any(mount.path == entry.path and not mount.wait_exit(0) for mount in self.mounts)
+            known = any(
+                mount.path == entry.path and not mount.wait_exit(0) for mount in self.mounts
+            )
             if "iorfs" in entry.type and not known:
                 # One that does not answer ends when its mount is detached.
                 with contextlib.suppress(OSError):
