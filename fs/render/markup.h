@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 /*
- * Both take any bytes. As in a collapsed line, control characters and invalid UTF-8 become %XX; so
+ * These take any bytes. As in a collapsed line, control characters and invalid UTF-8 become %XX; so
  * do U+FFFE and U+FFFF, which XML forbids, and the marks that reorder or break a line of text.
  */
 
@@ -16,6 +16,8 @@ void json_add_text(struct buffer *out, struct text text);
 
 /* Appends just what is said above: text that is safe on a terminal. */
 void printable_add_text(struct buffer *out, struct text text);
+/* The length of the character that starts text, which is not empty; 0 if it would become %XX. */
+size_t printable_char_len(struct text text);
 
 static inline void xml_add_string(struct buffer *out, const char *string)
 {

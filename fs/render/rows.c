@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/bucket.h"
+#include "fs/render/value.h"
 
 #define RANK_LAST 0xff
 
@@ -52,10 +53,7 @@ void rows_deinit(struct rows *rows)
 
 uint64_t rows_weight(const struct rows *rows, size_t row, unsigned metric)
 {
-	uint64_t after = table_values(rows->table, row)[metric];
-	uint64_t before = rows->has_before ? table_before(rows->table, row)[metric] : 0;
-
-	return MAX(after, before) - MIN(after, before);
+	return distance(table_values(rows->table, row)[metric], rows_before(rows, row, metric));
 }
 
 void rows_add_weight(struct buffer *key, uint64_t weight)
@@ -65,20 +63,31 @@ void rows_add_weight(struct buffer *key, uint64_t weight)
 	buffer_add(key, &bytes, sizeof(bytes));
 }
 
+int bucket_position(enum field_kind kind, struct text name)
+{
+	if (kind == FIELD_LATENCY)
+		return latency_bucket_find(name);
+	return kind == FIELD_SIZE ? size_bucket_find(name) : -1;
+}
+
+struct human bucket_name(enum field_kind kind, unsigned position)
+{
+	struct human name;
+
+	if (kind == FIELD_SIZE)
+		return size_bucket_name(position);
+	snprintf(name.text, sizeof(name.text), "%s", latency_bucket_name(position));
+	return name;
+}
+
 /* What orders two cells before their text does. A gap comes after every bucket and id. */
 static unsigned char rank_of(enum field_kind kind, struct text cell)
 {
-	int rank = 0;
+	int position = bucket_position(kind, cell);
 
-	if (kind == FIELD_LATENCY)
-		rank = latency_bucket_find(cell);
-	else if (kind == FIELD_SIZE)
-		rank = size_bucket_find(cell);
-	else if (kind == FIELD_TASK_ID)
-		rank = cell.len && isdigit((unsigned char)cell.bytes[0])
-			       ? (int)MIN(cell.len, RANK_LAST)
-			       : -1;
-	return rank < 0 ? RANK_LAST : (unsigned char)rank;
+	if (kind == FIELD_TASK_ID && cell.len && isdigit((unsigned char)cell.bytes[0]))
+		return (unsigned char)MIN(cell.len, RANK_LAST);
+	return position < 0 ? RANK_LAST : (unsigned char)position;
 }
 
 /* For each field: its rank, its cell, and a tab, which no cell holds and all text sorts after. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "base/units.h"
 #include "trie/table.h"
 
 #define PERCENTILES 3 /* p50, p95, p99 */
@@ -24,6 +25,10 @@ static inline const struct field *rows_field(const struct rows *rows, size_t nth
 	return &rows->schema->fields[rows->fields->fields[nth]];
 }
 
+/* A latency or size bucket's place among its kind; negative for a gap, or another kind of field. */
+int bucket_position(enum field_kind kind, struct text name);
+struct human bucket_name(enum field_kind kind, unsigned position);
+
 static inline bool field_is_bucket(const struct field *field)
 {
 	return field->kind == FIELD_LATENCY || field->kind == FIELD_SIZE;
@@ -33,6 +38,12 @@ static inline bool field_is_bucket(const struct field *field)
 static inline bool rows_are_buckets(const struct rows *rows)
 {
 	return rows->fields->count == 1 && field_is_bucket(rows_field(rows, 0));
+}
+
+/* A row's value on the other side of a diff; 0 outside one. */
+static inline uint64_t rows_before(const struct rows *rows, size_t row, unsigned metric)
+{
+	return rows->has_before ? table_before(rows->table, row)[metric] : 0;
 }
 
 /* What a row is ranked by: its value, or in a diff the size of its change. */

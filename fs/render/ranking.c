@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+#include "fs/render/ranking.h"
+
+#include "base/array.h"
+#include "fs/render/value.h"
+
+/* A key starts with the row's weight, then that of its callees too. */
+#define WEIGHTS_LEN (2 * ROWS_WEIGHT_LEN)
+
+static uint64_t weight_of(const struct ranked *ranked)
+{
+	return distance(ranked->amount.value, ranked->amount.before);
+}
+
+static struct text fields_of(const struct ranked *ranked)
+{
+	return (struct text){ ranked->key.bytes + WEIGHTS_LEN, ranked->key.len - WEIGHTS_LEN };
+}
+
+/* The candidate is at top[count]. Whichever row then falls off the end lends its buffer. */
+static void insert(struct ranking *ranking, size_t limit)
+{
+	struct ranked candidate = ranking->top[ranking->count];
+	size_t at = ranking->count;
+
+	for (; at > 0 && text_compare(buffer_text(&candidate.key),
+				      buffer_text(&ranking->top[at - 1].key)) < 0;
+	     at--)
+		ranking->top[at] = ranking->top[at - 1];
+	ranking->top[at] = candidate;
+	ranking->count = MIN(ranking->count + 1, limit);
+}
+
+int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit)
+{
+	*ranking = (struct ranking){ .top = calloc(limit + 1, sizeof(*ranking->top)) };
+	if (!ranking->top)
+		return -ENOMEM;
+
+	for (size_t row = 0; row < rows->count; row++) {
+		struct ranked *candidate = &ranking->top[ranking->count];
+		uint64_t weight = rows_weight(rows, row, metric), inclusive = 0;
+
+		candidate->row = row;
+		candidate->amount = (struct amount){ table_values(rows->table, row)[metric],
+						     rows_before(rows, row, metric) };
+		ranking->total.value =
+			add_saturating(ranking->total.value, candidate->amount.value);
+		ranking->total.before =
+			add_saturating(ranking->total.before, candidate->amount.before);
+		if (rows->has_inclusive && !rows->has_before)
+			inclusive = table_inclusive(rows->table, row)[metric];
+		if (!weight && !inclusive)
+			continue;
+		ranking->n_weighted++;
+		if (ranking->count == limit && (!limit || weight < weight_of(candidate - 1)))
+			continue;
+
+		candidate->key.len = 0;
+		rows_add_weight(&candidate->key, weight);
+		rows_add_weight(&candidate->key, inclusive);
+		rows_add_key(rows, row, &candidate->key);
+		if (candidate->key.err)
+			return -ENOMEM;
+		insert(ranking, limit);
+	}
+	return 0;
+}
+
+void ranking_deinit(struct ranking *ranking)
+{
+	for (size_t i = 0; ranking->top && i <= ranking->count; i++)
+		buffer_deinit(&ranking->top[i].key);
+	free(ranking->top);
+	*ranking = (struct ranking){};
+}
+
+static int compare_fields(const void *a, const void *b)
+{
+	return text_compare(fields_of(a), fields_of(b));
+}
+
+void ranking_sort_by_fields(struct ranking *ranking)
+{
+	qsort(ranking->top, ranking->count, sizeof(*ranking->top), compare_fields);
+}
+
+struct amount ranking_rest(const struct ranking *ranking, size_t position)
+{
+	struct amount rest = ranking->total;
+
+	for (size_t i = 0; i < position; i++) {
+		rest.value -= MIN(rest.value, ranking->top[i].amount.value);
+		rest.before -= MIN(rest.before, ranking->top[i].amount.before);
+	}
+	return rest;
+}
+
+uint64_t ranking_peak(const struct ranking *ranking)
+{
+	uint64_t peak = 0;
+
+	for (size_t i = 0; i < ranking->count; i++)
+		peak = MAX(peak, weight_of(&ranking->top[i]));
+	return peak;
+}
+
+struct text ranked_cell(const struct ranked *ranked, size_t nth)
+{
+	struct text key = fields_of(ranked), cell = rows_next_cell(&key);
+
+	while (nth--)
+		cell = rows_next_cell(&key);
+	return cell;
+}
