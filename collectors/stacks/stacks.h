@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/collector.h"
+#include "collectors/stacks/record.h"
+
+struct space;
+
+/*
+ * Turns the stacks that a BPF program captured with stacks.bpf.h into nodes of one profile. It
+ * follows the scope's address spaces, so a stack gets its names even if its process has gone. For
+ * the profile's writer; it follows resets and folds. A drain goes:
+ *
+ *	uint64_t now = monotonic_ns();
+ *
+ *	for each event of the ring, in order:
+ *		key[STACK] = stacks_node(stacks, &event->stack, bytes_left);
+ *	stacks_drained(stacks, now, &skeleton->bss->stack_skips);
+ *
+ * Drain every STACKS_DRAIN_PERIOD_MS, and when stacks_wake_fd() is readable.
+ */
+struct stacks;
+
+#define STACKS_DRAIN_PERIOD_MS 100
+
+/* Before the programs attach. env and profile must outlive it. */
+int stacks_open(const struct collector_env *env, struct profile *profile, struct stacks **out,
+		struct why *why);
+void stacks_close(struct stacks *stacks);
+DEFINE_CLEANUP(struct stacks *, stacks_close)
+
+/* From the collector's rescope(). */
+int stacks_rescope(struct stacks *stacks, struct why *why);
+int stacks_wake_fd(const struct stacks *stacks);
+
+/*
+ * The frames from root to leaf, without those of tracing itself; never NODE_ROOT. size is how much
+ * of the record arrived. One that is NULL or too short, as 0 is, gives FRAME_TRUNCATED alone.
+ */
+uint32_t stacks_node(struct stacks *stacks, const struct stack_record *record, size_t size);
+
+/* A process's mappings at that time, or later if a later record came. Until the next call, or NULL. */
+const struct space *stacks_space(struct stacks *stacks, pid_t pid, uint64_t time_ns);
+
+/*
+ * Says that every record from before until_ns has been named. Queues the tallies "stacks",
+ * "stacks_rate_limited" and "stacks_ring_busy"; skips is the program's running count.
+ */
+void stacks_drained(struct stacks *stacks, uint64_t until_ns, const struct stack_skips *skips);
+
+/* Appends lines for status. */
+void stacks_status(const struct stacks *stacks, struct buffer *out);
