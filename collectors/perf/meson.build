@@ -1,1 +1,22 @@
-perf = declare_dependency(dependencies: trie)
+perf = declare_dependency(
+  link_with: static_library(
+    'perf',
+    'capture.c',
+    'cgroup_table.c',
+    'counters.c',
+    'features.c',
+    'file.c',
+    'input.c',
+    'metric_names.c',
+    'order.c',
+    'perf_data.c',
+    'record.c',
+    'samples.c',
+    'stack.c',
+    'task_table.c',
+    'tasks.c',
+    'tracepoint.c',
+    dependencies: [trie, symbols, zstd],
+  ),
+  dependencies: [trie, symbols],
+)

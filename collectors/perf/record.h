@@ -52,8 +52,9 @@ struct perf_map {
 	uint64_t start;
 	uint64_t len;
 	uint64_t offset;
-	dev_t device; /* these two are 0 if unknown */
+	dev_t device; /* these three are 0 if unknown */
 	uint64_t inode;
+	uint64_t inode_generation;
 	struct text build_id; /* empty if unknown */
 	bool executable;
 	const char *path;
@@ -92,3 +93,12 @@ int perf_parse_change(const struct perf_event_attr *attr, struct text record,
 /* The id of the event that wrote a record, and its time, without parsing the rest. 0 if none. */
 uint64_t perf_record_id(const struct perf_event_attr *attr, struct text record);
 uint64_t perf_record_time(const struct perf_event_attr *attr, struct text record);
+
+struct perf_counter {
+	uint64_t id;
+	uint64_t value;
+};
+
+/* One of a sample's counters. False past the last, and for a read_format without ids. */
+bool perf_sample_counter(const struct perf_event_attr *attr, const struct perf_sample *sample,
+			 size_t position, struct perf_counter *counter);

@@ -4,7 +4,8 @@
 #include "collectors/perf/record.h"
 #include "collectors/task.h"
 
-struct address_space;
+struct space;
+struct symbols;
 
 /*
  * The processes and threads that a stream of records describes, as of the last one applied: their
@@ -18,4 +19,11 @@ void perf_tasks_describe(struct perf_tasks *tasks, const struct perf_sample *sam
 			 struct task *task);
 
 /* Borrowed until the next record. NULL for a process that is not known. */
-struct address_space *perf_tasks_space(struct perf_tasks *tasks, pid_t pid);
+struct space *perf_tasks_space(struct perf_tasks *tasks, pid_t pid);
+
+struct symbols *perf_tasks_symbols(const struct perf_tasks *tasks);
+
+/* While this stays the same, so does the description of a pid, tid and cgroup id. */
+uint64_t perf_tasks_version(const struct perf_tasks *tasks);
+/* How many threads it holds. */
+size_t perf_tasks_count(const struct perf_tasks *tasks);

@@ -17,6 +17,8 @@ struct tracepoint_field {
 
 /* The number for attr.config. -EINVAL if format has none. */
 int tracepoint_id(struct text format, uint64_t *id);
+/* Without its system: "contention_begin". Empty if format has none. */
+struct text tracepoint_name(struct text format);
 /* -ENOENT if there is no field of that name. */
 int tracepoint_field(struct text format, const char *name, struct tracepoint_field *field);
 
