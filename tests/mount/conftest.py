@@ -8,9 +8,10 @@ import threading
 import pytest
 
 sys.dont_write_bytecode = True
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "script")
 
 from harness import IN_GUEST, Rig, machine, namespace
+from script import Script
 
 _rigs = []
 
@@ -85,3 +86,15 @@ def mount(iorfs):
 def tmp_path(iorfs):
     """Unlike pytest's own, it is open to other users, and mounts in it are cleaned up."""
     return iorfs.dir
+
+
+@pytest.fixture(scope="module")
+def shared_mount(module_iorfs):
+    """Loading a collector is slow in a guest, so the tests of a file can take turns on one."""
+    return module_iorfs.attach(module_iorfs.gated(["true"]))
+
+
+@pytest.fixture
+def s(iorfs, shared_mount):
+    """A script of system calls, which the shared mount will watch."""
+    return Script(iorfs, shared_mount)
