@@ -5,16 +5,19 @@
 
 /* What stacks.bpf.h captures and stacks.h names. */
 
-#define STACK_KERNEL_FRAMES 64
+#define STACK_KERNEL_FRAMES 48
 #define STACK_REGISTER_WORDS 21 /* struct pt_regs */
-#define STACK_USER_BYTES 16384
+/* A user stack is copied in aligned chunks, so that none spans two pages. */
+#define STACK_CHUNK_BYTES 1024
+/* A whole event must fit the 32K that a BPF iterator can write for one task. */
+#define STACK_USER_BYTES (30 * STACK_CHUNK_BYTES)
 
 enum stack_flags {
 	STACK_HAS_REGISTERS = 1,
 	STACK_USER_SKIPPED = 2, /* it has a user stack, which was not copied */
 };
 
-/* Put it last in an event, and send only stack_record_size() of it. */
+/* It goes last in an event, and is sent without some or all of its unused bytes. */
 struct stack_record {
 	__u64 time_ns; /* names the address space of that moment */
 	__u32 pid;     /* as the daemon's PID namespace numbers it */
@@ -23,17 +26,10 @@ struct stack_record {
 	__u16 n_bytes;
 	__u64 kernel[STACK_KERNEL_FRAMES]; /* from the leaf */
 	__u64 registers[STACK_REGISTER_WORDS];
-	__u8 bytes[STACK_USER_BYTES]; /* from the user's stack pointer up */
+	__u8 bytes[STACK_USER_BYTES]; /* from the chunk that holds the user's stack pointer, up */
 };
 
-#define STACK_RECORD_HEAD (sizeof(struct stack_record) - STACK_USER_BYTES)
-
-static inline __u64 stack_record_size(const struct stack_record *record)
-{
-	__u64 n_bytes = record->n_bytes;
-
-	return STACK_RECORD_HEAD + (n_bytes < STACK_USER_BYTES ? n_bytes : STACK_USER_BYTES);
-}
+#define STACK_RECORD_HEAD __builtin_offsetof(struct stack_record, bytes)
 
 /* Stacks that were wanted and not taken. The waits themselves still count, as FRAME_TRUNCATED. */
 struct stack_skips {

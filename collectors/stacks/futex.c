@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+#include "collectors/stacks/futex.h"
+
+#include "base/array.h"
+#include "trie/trie.h"
+
+/* How far from the call a library's own frames reach, inlined ones included. */
+#define LIBRARY_FRAMES 16
+
+/* What a function of glibc that it does not export reads as, without debug information. */
+#define BARE_GLIBC "[libc.so.6]"
+
+struct sign {
+	const char *part; /* of a frame */
+	enum futex_kind kind;
+};
+
+/* Functions that call futex(2), or whose helpers do. The innermost decides. */
+static const struct sign primitives[] = {
+	/* glibc and musl */
+	{ "lll_lock_wait", FUTEX_KIND_MUTEX },
+	{ "pthread_mutex_", FUTEX_KIND_MUTEX },
+	{ "pthread_rwlock_", FUTEX_KIND_RWLOCK },
+	{ "pthread_cond_", FUTEX_KIND_COND },
+	{ "sem_wait", FUTEX_KIND_SEM },
+	{ "sem_timedwait", FUTEX_KIND_SEM },
+	{ "sem_clockwait", FUTEX_KIND_SEM },
+	{ "pthread_join", FUTEX_KIND_JOIN },
+	{ "pthread_clockjoin", FUTEX_KIND_JOIN },
+	{ "pthread_timedjoin", FUTEX_KIND_JOIN },
+	{ "pthread_barrier_wait", FUTEX_KIND_BARRIER },
+	/* C++ */
+	{ "std::thread::join", FUTEX_KIND_JOIN },
+	{ "std::counting_semaphore", FUTEX_KIND_SEM },
+	{ "std::barrier", FUTEX_KIND_BARRIER },
+	{ "std::latch", FUTEX_KIND_BARRIER },
+	{ "absl::Mutex::Lock", FUTEX_KIND_MUTEX },
+	{ "absl::CondVar::Wait", FUTEX_KIND_COND },
+	/* OpenMP */
+	{ "gomp_mutex_lock", FUTEX_KIND_MUTEX },
+	{ "GOMP_critical", FUTEX_KIND_MUTEX },
+	{ "omp_set_lock", FUTEX_KIND_MUTEX },
+	{ "gomp_barrier_wait", FUTEX_KIND_BARRIER },
+	{ "gomp_team_barrier_wait", FUTEX_KIND_BARRIER },
+	{ "GOMP_barrier", FUTEX_KIND_BARRIER },
+	/* Rust, with parking_lot; a method reads Type::name or <Type>::name */
+	{ "Mutex::lock_contended", FUTEX_KIND_MUTEX },
+	{ "Mutex>::lock_contended", FUTEX_KIND_MUTEX },
+	{ "raw_mutex::RawMutex", FUTEX_KIND_MUTEX },
+	{ "::read_contended", FUTEX_KIND_RWLOCK },
+	{ "::write_contended", FUTEX_KIND_RWLOCK },
+	{ "raw_rwlock::RawRwLock", FUTEX_KIND_RWLOCK },
+	{ "Condvar::wait", FUTEX_KIND_COND },
+	{ "Condvar>::wait", FUTEX_KIND_COND },
+	/* Go */
+	{ "runtime.lock2", FUTEX_KIND_MUTEX },
+	{ "runtime.notesleep", FUTEX_KIND_COND },
+	{ "runtime.notetsleep", FUTEX_KIND_COND },
+};
+
+/* Built on a condition variable, and something else to their callers. */
+static const struct sign composites[] = {
+	{ "take_gil", FUTEX_KIND_MUTEX },	      /* CPython */
+	{ "ObjectMonitor::enter", FUTEX_KIND_MUTEX }, /* HotSpot */
+	{ "barrier::Barrier", FUTEX_KIND_BARRIER },   /* Rust */
+};
+
+const char *futex_kind_name(enum futex_kind kind)
+{
+	static const char *const names[] = {
+		[FUTEX_KIND_PLAIN] = "futex",	  [FUTEX_KIND_MUTEX] = "mutex",
+		[FUTEX_KIND_RWLOCK] = "rwlock",	  [FUTEX_KIND_COND] = "cond",
+		[FUTEX_KIND_SEM] = "sem",	  [FUTEX_KIND_JOIN] = "join",
+		[FUTEX_KIND_BARRIER] = "barrier",
+	};
+
+	return (size_t)kind < ARRAY_SIZE(names) ? names[kind] : names[FUTEX_KIND_PLAIN];
+}
+
+/* A stack's innermost user frames, from the leaf. */
+struct frames {
+	const char *names[LIBRARY_FRAMES];
+	size_t count;
+};
+
+static bool is_kernel_frame(struct text frame)
+{
+	return frame.len >= 4 && memcmp(frame.bytes + frame.len - 4, "_[k]", 4) == 0;
+}
+
+/* The position of the innermost frame that has one of the signs, or frames->count. */
+static size_t find_sign(const struct frames *frames, const struct sign *signs, size_t n_signs,
+			enum futex_kind *kind)
+{
+	for (size_t at = 0; at < frames->count; at++) {
+		for (size_t i = 0; i < n_signs; i++) {
+			if (strstr(frames->names[at], signs[i].part)) {
+				*kind = signs[i].kind;
+				return at;
+			}
+		}
+	}
+	return frames->count;
+}
+
+/* sem_wait() ends in a jump to a function that glibc does not export, so no frame names it. */
+static bool is_bare_semaphore(const struct frames *frames, __u32 op, __u32 value)
+{
+	size_t bare = 0;
+
+	while (bare < frames->count && streq(frames->names[bare], BARE_GLIBC))
+		bare++;
+	return (op & FUTEX_CALL_MASK) == FUTEX_CALL_WAIT_BITSET && value == 0 && bare > 0 &&
+	       bare < frames->count && !streq(frames->names[bare], FRAME_TRUNCATED);
+}
+
+enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 op, __u32 value)
+{
+	enum futex_kind by_call = futex_kind_of_call(op, value), kind = by_call;
+	struct frames frames = {};
+	size_t at;
+
+	for (; stack != NODE_ROOT && frames.count < LIBRARY_FRAMES;
+	     stack = trie_parent(trie, stack)) {
+		struct text frame = trie_frame(trie, stack);
+
+		if (!is_kernel_frame(frame))
+			frames.names[frames.count++] = frame.bytes;
+	}
+
+	at = find_sign(&frames, primitives, ARRAY_SIZE(primitives), &kind);
+	if (at == frames.count)
+		return is_bare_semaphore(&frames, op, value) ? FUTEX_KIND_SEM : by_call;
+	if (kind != FUTEX_KIND_COND)
+		return kind;
+
+	/* Once signalled, a waiter takes the mutex again, in functions that have no names either. */
+	if (at > 0 && streq(frames.names[at - 1], BARE_GLIBC) && by_call == FUTEX_KIND_MUTEX &&
+	    (op & FUTEX_CALL_MASK) != FUTEX_CALL_WAIT_BITSET)
+		return FUTEX_KIND_MUTEX;
+	find_sign(&frames, composites, ARRAY_SIZE(composites), &kind);
+	return kind;
+}

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: MIT */
+#include "fs/render/speedup/runs.h"
+
+#include "base/array.h"
+#include "fs/render/value.h"
+
+/* A row of the profile, with the fields that matter here. */
+struct share {
+	struct text snapshot;
+	struct text pid;
+	struct text tid;
+	struct text process;
+	enum component component;
+	uint64_t ns;
+};
+
+/* Consecutive shares. */
+struct span {
+	struct share *first;
+	size_t count;
+};
+
+typedef int compare_fn(const void *a, const void *b);
+
+const char *component_state(enum component component)
+{
+	static const char *const states[COMPONENTS] = {
+		"running", "runnable", "lock",	    "futex", "disk",
+		"sleep",   "startup",  "imbalance", "other",
+	};
+
+	return states[component];
+}
+
+static enum component component_of(struct text state)
+{
+	enum component component = 0;
+
+	while (component < COMPONENT_OTHER && !text_is(state, component_state(component)))
+		component++;
+	return component;
+}
+
+static bool is_gap(struct text word)
+{
+	return word.len && word.bytes[0] == '[';
+}
+
+static int by_process(const void *a, const void *b)
+{
+	const struct share *left = a, *right = b;
+	int order = text_compare(left->snapshot, right->snapshot);
+
+	return order ? order : text_compare(left->pid, right->pid);
+}
+
+static int by_thread(const void *a, const void *b)
+{
+	return text_compare(((const struct share *)a)->tid, ((const struct share *)b)->tid);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return text_compare(((const struct share *)a)->process, ((const struct share *)b)->process);
+}
+
+static int busiest_first(const void *a, const void *b)
+{
+	const struct run *left = a, *right = b;
+	int order;
+
+	if (left->ns[COMPONENT_RUNNING] != right->ns[COMPONENT_RUNNING])
+		return left->ns[COMPONENT_RUNNING] > right->ns[COMPONENT_RUNNING] ? -1 : 1;
+	order = text_compare(left->snapshot, right->snapshot);
+	return order ? order : text_compare(left->pid, right->pid);
+}
+
+static struct span sorted(struct span span, compare_fn *compare)
+{
+	qsort(span.first, span.count, sizeof(*span.first), compare);
+	return span;
+}
+
+/* Takes the equal shares off the front of rest. False when none are left. */
+static bool next_group(struct span *rest, compare_fn *compare, struct span *group)
+{
+	*group = (struct span){ rest->first, 0 };
+	while (group->count < rest->count && compare(group->first, group->first + group->count) == 0)
+		group->count++;
+	rest->first += group->count;
+	rest->count -= group->count;
+	return group->count > 0;
+}
+
+/* Adds each share to its component, and gives their total. */
+static uint64_t add_shares(struct span span, uint64_t ns[COMPONENTS])
+{
+	uint64_t total = 0;
+
+	for (const struct share *share = span.first; share < span.first + span.count; share++) {
+		ns[share->component] = add_saturating(ns[share->component], share->ns);
+		total = add_saturating(total, share->ns);
+	}
+	return total;
+}
+
+static struct text longest_name(struct span process)
+{
+	struct span rest = sorted(process, by_name), named;
+	struct text name = process.first->process;
+	uint64_t longest = 0;
+
+	while (next_group(&rest, by_name, &named)) {
+		uint64_t ns[COMPONENTS] = {}, total = add_shares(named, ns);
+
+		if (total > longest) {
+			longest = total;
+			name = named.first->process;
+		}
+	}
+	return name;
+}
+
+/*
+ * Each thread's states add up to the wall time, but for one case: under since= and next=, a new
+ * thread brings its startup from the start of the whole window. So a thread that has no startup
+ * is the better witness.
+ */
+static uint64_t wall_time(struct span process, uint64_t window_ns)
+{
+	uint64_t longest_total = 0, longest_life = 0;
+	bool any_from_start = false;
+	struct span thread;
+
+	while (next_group(&process, by_thread, &thread)) {
+		uint64_t ns[COMPONENTS] = {}, total = add_shares(thread, ns);
+
+		if (is_gap(thread.first->tid))
+			continue;
+		longest_total = MAX(longest_total, total);
+		longest_life = MAX(longest_life, total - ns[COMPONENT_STARTUP]);
+		any_from_start |= !ns[COMPONENT_STARTUP];
+	}
+	if (any_from_start)
+		return longest_life;
+	return window_ns ? MAX(longest_life, MIN(longest_total, window_ns)) : longest_total;
+}
+
+static void add_threads(struct run *run, struct span process)
+{
+	bool any_folded = false;
+	struct span thread;
+	uint64_t sum = 0;
+
+	while (next_group(&process, by_thread, &thread)) {
+		uint64_t ns[COMPONENTS] = {}, total = add_shares(thread, ns);
+
+		if (is_gap(thread.first->tid))
+			any_folded = true;
+		else if (total > run->wall_ns)
+			ns[COMPONENT_STARTUP] -= MIN(ns[COMPONENT_STARTUP], total - run->wall_ns);
+		run->threads++;
+		for (size_t i = 0; i < COMPONENTS; i++) {
+			run->ns[i] = add_saturating(run->ns[i], ns[i]);
+			sum = add_saturating(sum, ns[i]);
+		}
+	}
+	/* Folded threads cannot be counted, but each still has one wall time. */
+	if (any_folded)
+		run->threads = sum / run->wall_ns + (sum % run->wall_ns > run->wall_ns / 2);
+}
+
+static int add_run(struct runs *runs, struct span process, uint64_t window_ns)
+{
+	struct run run = { process.first->snapshot, longest_name(process), process.first->pid };
+
+	run.wall_ns = wall_time(sorted(process, by_thread), window_ns);
+	if (is_gap(run.pid) || !run.wall_ns) {
+		runs->folded_ns = add_saturating(runs->folded_ns, add_shares(process, run.ns));
+		return 0;
+	}
+	add_threads(&run, process);
+	if (ARRAY_RESERVE(runs->items, runs->capacity, runs->count + 1) < 0)
+		return -ENOMEM;
+	runs->items[runs->count++] = run;
+	return 0;
+}
+
+static int find_word(const struct schema *schema, const char *name)
+{
+	int field = schema_find_field(schema, name, NULL);
+
+	return field >= 0 && field_is_word(&schema->fields[field]) ? field : -ENOENT;
+}
+
+static int read_shares(const struct snapshot *snapshot, struct share *shares, struct why *why)
+{
+	const struct snapshot_info *info = snapshot_info(snapshot);
+	int name = find_word(info->schema, "snapshot"), process = find_word(info->schema, "process");
+	int pid = find_word(info->schema, "pid"), tid = find_word(info->schema, "tid");
+	int state = find_word(info->schema, "state");
+	int duration = schema_find_metric(info->schema, "duration", NULL);
+
+	if (process < 0 || pid < 0 || tid < 0 || state < 0 || duration < 0)
+		return explain(why, -ENOENT,
+			       "a speedup stack needs a profile of threads, and this one is of %s: "
+			       "start offcpu, and look in threads/",
+			       info->schema->name);
+
+	for (size_t i = 0; i < info->n_rows; i++) {
+		struct row row;
+
+		snapshot_row(snapshot, i, &row);
+		shares[i] = (struct share){
+			.snapshot = name < 0 ? text_of("") : snapshot_word(snapshot, &row, name),
+			.pid = snapshot_word(snapshot, &row, pid),
+			.tid = snapshot_word(snapshot, &row, tid),
+			.process = snapshot_word(snapshot, &row, process),
+			.component = component_of(snapshot_word(snapshot, &row, state)),
+			.ns = row.values[duration],
+		};
+	}
+	return 0;
+}
+
+int runs_find(const struct snapshot *snapshot, struct runs *runs, struct why *why)
+{
+	const struct snapshot_info *info = snapshot_info(snapshot);
+	uint64_t window_ns =
+		info->start_ns && info->end_ns > info->start_ns ? info->end_ns - info->start_ns : 0;
+	CLEANUP(free) struct share *shares = calloc(info->n_rows + 1, sizeof(*shares));
+	struct span rest, process;
+	int err;
+
+	if (!shares)
+		return explain_oom(why);
+	err = read_shares(snapshot, shares, why);
+	if (err)
+		return err;
+
+	rest = sorted((struct span){ shares, info->n_rows }, by_process);
+	while (next_group(&rest, by_process, &process))
+		if (add_run(runs, process, window_ns) < 0)
+			return explain_oom(why);
+	if (runs->count)
+		qsort(runs->items, runs->count, sizeof(*runs->items), busiest_first);
+	return 0;
+}
+
+void runs_deinit(struct runs *runs)
+{
+	free(runs->items);
+	*runs = (struct runs){};
+}
