@@ -7,11 +7,6 @@
 /* A key starts with the row's weight, then that of its callees too. */
 #define WEIGHTS_LEN (2 * ROWS_WEIGHT_LEN)
 
-static uint64_t weight_of(const struct ranked *ranked)
-{
-	return distance(ranked->amount.value, ranked->amount.before);
-}
-
 static struct text fields_of(const struct ranked *ranked)
 {
 	return (struct text){ ranked->key.bytes + WEIGHTS_LEN, ranked->key.len - WEIGHTS_LEN };
@@ -31,7 +26,8 @@ static void insert(struct ranking *ranking, size_t limit)
 	ranking->count = MIN(ranking->count + 1, limit);
 }
 
-int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit)
+static int rank(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit,
+		bool by_inclusive)
 {
 	*ranking = (struct ranking){ .top = calloc(limit + 1, sizeof(*ranking->top)) };
 	if (!ranking->top)
@@ -50,12 +46,15 @@ int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metr
 			add_saturating(ranking->total.before, candidate->amount.before);
 		if (rows->has_inclusive && !rows->has_before)
 			inclusive = table_inclusive(rows->table, row)[metric];
+		if (by_inclusive)
+			weight = inclusive;
 		if (!weight && !inclusive)
 			continue;
 		ranking->n_weighted++;
-		if (ranking->count == limit && (!limit || weight < weight_of(candidate - 1)))
+		if (ranking->count == limit && (!limit || weight < candidate[-1].weight))
 			continue;
 
+		candidate->weight = weight;
 		candidate->key.len = 0;
 		rows_add_weight(&candidate->key, weight);
 		rows_add_weight(&candidate->key, inclusive);
@@ -65,6 +64,17 @@ int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metr
 		insert(ranking, limit);
 	}
 	return 0;
+}
+
+int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit)
+{
+	return rank(ranking, rows, metric, limit, false);
+}
+
+int ranking_init_inclusive(struct ranking *ranking, const struct rows *rows, unsigned metric,
+			   size_t limit)
+{
+	return rank(ranking, rows, metric, limit, true);
 }
 
 void ranking_deinit(struct ranking *ranking)
@@ -101,7 +111,7 @@ uint64_t ranking_peak(const struct ranking *ranking)
 	uint64_t peak = 0;
 
 	for (size_t i = 0; i < ranking->count; i++)
-		peak = MAX(peak, weight_of(&ranking->top[i]));
+		peak = MAX(peak, ranking->top[i].weight);
 	return peak;
 }
 

@@ -11,6 +11,7 @@ struct amount {
 
 struct ranked {
 	size_t row;
+	uint64_t weight;
 	struct amount amount;
 	struct buffer key;
 };
@@ -25,6 +26,9 @@ struct ranking {
 
 /* Ranks by rows_weight(), and keeps at most limit rows. 0 or -ENOMEM. */
 int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit);
+/* The same by table_inclusive(), which the rows must have. */
+int ranking_init_inclusive(struct ranking *ranking, const struct rows *rows, unsigned metric,
+			   size_t limit);
 void ranking_deinit(struct ranking *ranking);
 
 /* Puts the rows that were kept in the order of their fields. */

@@ -178,6 +178,16 @@ void terminal_add_signs(struct buffer *out, uint64_t before, uint64_t after, uin
 	terminal_add_spaces(out, width - count);
 }
 
+void terminal_add_pillar(struct buffer *out, uint64_t part, uint64_t whole, size_t line,
+			 size_t n_lines, size_t width)
+{
+	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	size_t eighths = scaled(part, whole, n_lines * EIGHTHS);
+
+	eighths -= MIN(eighths, line * EIGHTHS);
+	repeat(out, blocks[MIN(eighths, EIGHTHS)], width);
+}
+
 void terminal_end_line(struct buffer *out)
 {
 	while (!out->err && out->len && out->bytes[out->len - 1] == ' ')

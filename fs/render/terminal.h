@@ -29,5 +29,9 @@ void terminal_add_bar(struct buffer *out, uint64_t part, uint64_t whole, size_t 
 void terminal_add_signs(struct buffer *out, uint64_t before, uint64_t after, uint64_t whole,
 			size_t width);
 
+/* Appends one line, counted from the bottom, of an upright bar that whole would fill. */
+void terminal_add_pillar(struct buffer *out, uint64_t part, uint64_t whole, size_t line,
+			 size_t n_lines, size_t width);
+
 /* Ends a line, without the spaces that end it. */
 void terminal_end_line(struct buffer *out);

@@ -1,0 +1,329 @@
+/* SPDX-License-Identifier: MIT */
+/* index.html is a report as JSON, with the script that draws it. page.js gives the JSON's shape. */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "fs/render/assets.h"
+#include "fs/render/flame.h"
+#include "fs/render/markup.h"
+#include "fs/render/report/chapter.h"
+#include "fs/render/terminal.h"
+
+#define VIEWS_MAX 8
+#define ROWS_PER_METRIC 100
+#define CELL_WIDTH_MAX 400
+
+/* The graphs of a chapter share the first; the main metric's get the second at least. */
+#define CHAPTER_FRAMES_MAX 60000
+#define MAIN_FRAMES_MAX 8000
+
+/* Before an item of a list: a comma, unless the list has just begun. */
+static void separate(struct buffer *out)
+{
+	if (!out->err && out->bytes[out->len - 1] != '[')
+		buffer_add_char(out, ',');
+}
+
+/* Appends what is in text as a string, and empties it. */
+static void add_taken(struct buffer *out, struct buffer *text)
+{
+	json_add_text(out, text->len ? buffer_text(text) : text_of(""));
+	text->len = 0;
+}
+
+static bool has_values(const struct chapter *chapter, unsigned metric)
+{
+	struct amount total = chapter_total(chapter, SLICE_ALL, metric);
+
+	return total.value || total.before || metric == chapter->schema->main_metric;
+}
+
+/* Several metrics of one view, which share a tree. */
+struct batch {
+	const struct chapter *chapter;
+	const struct view *view;
+	enum slice slice;
+	int height; /* a metric, or negative */
+	size_t frames_max;
+	unsigned metrics[SERIES_MAX];
+	size_t count;
+};
+
+static int add_batch(struct buffer *out, const struct batch *batch, struct why *why)
+{
+	const struct schema *schema = batch->chapter->schema;
+	const struct sides *sides = &batch->chapter->slices[batch->slice];
+	CLEANUP(tree_destroy) struct tree *tree = NULL;
+	struct series series[SERIES_MAX];
+	size_t n_series = 0, stride = sides->before ? 2 : 1;
+	int err;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		const char *name = schema->metrics[batch->metrics[i]].name;
+
+		series[n_series++] = (struct series){ sides->after, name };
+		if (sides->before)
+			series[n_series++] = (struct series){ sides->before, name };
+	}
+	if (batch->height >= 0)
+		series[n_series++] =
+			(struct series){ sides->after, schema->metrics[batch->height].name };
+	err = tree_create(series, n_series, batch->view->fields, &tree, why);
+
+	for (size_t i = 0; i < batch->count && !err; i++) {
+		DEINIT(flame_deinit) struct flame flame = {};
+		const struct flame_spec spec = {
+			.tree = tree,
+			.schema = schema,
+			.fields = batch->view->fields,
+			.metric = &schema->metrics[batch->metrics[i]],
+			.height_metric = &schema->metrics[MAX(batch->height, 0)],
+			.values = tree->self[i * stride],
+			.before = sides->before ? tree->self[i * stride + 1] : NULL,
+			.heights = batch->height >= 0 ? tree->self[n_series - 1] : NULL,
+			.frames_max = batch->metrics[i] == schema->main_metric ? MAIN_FRAMES_MAX
+									       : batch->frames_max,
+		};
+
+		separate(out);
+		buffer_add_string(out, "\n{\"view\":");
+		json_add_string(out, batch->view->name);
+		buffer_printf(out, ",\"idle\":%s,\"flame\":",
+			      batch->slice == SLICE_ALL ? "true" : "false");
+		if (flame_init(&flame, &spec) < 0 || flame_add_json(&flame, out) < 0)
+			err = explain_oom(why);
+		buffer_add_char(out, '}');
+	}
+	return err;
+}
+
+static int add_view_graphs(struct buffer *out, struct batch batch, struct why *why)
+{
+	const struct chapter *chapter = batch.chapter;
+	const struct snapshot *before = chapter->slices[SLICE_ALL].before;
+	size_t room = (SERIES_MAX - (batch.height >= 0)) / (before ? 2 : 1);
+	int err = 0;
+
+	for (unsigned metric = 0; metric < chapter->schema->n_metrics && !err; metric++) {
+		if (has_values(chapter, metric))
+			batch.metrics[batch.count++] = metric;
+		if (batch.count == room ||
+		    (batch.count && metric + 1 == chapter->schema->n_metrics)) {
+			err = add_batch(out, &batch, why);
+			batch.count = 0;
+		}
+	}
+	return err;
+}
+
+static int add_graphs(struct buffer *out, const struct chapter *chapter, struct why *why)
+{
+	const struct schema *schema = chapter->schema;
+	const char *height = chapter->input->height;
+	size_t n_views = MIN(schema->n_views, VIEWS_MAX), n_metrics = 0;
+	size_t n_slices = chapter_has_idling(chapter) ? 2 : 1;
+	struct batch batch = { chapter,
+			       .height = height ? schema_find_metric(schema, height, NULL) : -1 };
+	int err = 0;
+
+	for (unsigned metric = 0; metric < schema->n_metrics; metric++)
+		n_metrics += has_values(chapter, metric);
+	batch.frames_max = CHAPTER_FRAMES_MAX / MAX(n_views * n_metrics * n_slices, 1);
+	batch.frames_max = MIN(batch.frames_max, MAIN_FRAMES_MAX);
+	for (size_t i = 0; i < n_views * n_slices && !err; i++) {
+		batch.view = &schema->views[i % n_views];
+		batch.slice = i < n_views ? SLICE_ALL : SLICE_WORK;
+		err = add_view_graphs(out, batch, why);
+	}
+	return err;
+}
+
+static void add_row(struct buffer *out, const struct panel *panel, const struct ranked *ranked,
+		    struct buffer *text)
+{
+	separate(out);
+	buffer_add_string(out, "\n{\"cells\":[");
+	for (size_t nth = 0; nth < panel->rows.fields->count; nth++) {
+		separate(out);
+		terminal_add_elided(text, ranked_cell(ranked, nth), CELL_WIDTH_MAX);
+		add_taken(out, text);
+	}
+	buffer_add_string(out, "],\"values\":[");
+	for (size_t nth = 0; nth < panel->n_columns; nth++) {
+		separate(out);
+		buffer_add_u64(out, panel_value(panel, ranked->row, nth));
+	}
+	buffer_printf(out, "],\"before\":%" PRIu64 "}",
+		      rows_before(&panel->rows, ranked->row, panel->columns[0].position));
+}
+
+/* The top rows by each metric, so that sorting by any of them brings up the true first. */
+static int add_rows(struct buffer *out, const struct panel *panel, struct buffer *text)
+{
+	size_t added[PANEL_COLUMNS_MAX * ROWS_PER_METRIC], n_added = 0;
+
+	for (const struct column *column = panel->columns;
+	     column < panel->columns + panel->n_columns; column++) {
+		DEINIT(ranking_deinit) struct ranking ranking = {};
+
+		if (column->values == table_percentiles_ns)
+			continue;
+		if ((column->values == table_inclusive ? ranking_init_inclusive : ranking_init)(
+			    &ranking, &panel->rows, column->position, ROWS_PER_METRIC) < 0)
+			return -ENOMEM;
+		for (const struct ranked *at = ranking.top; at < ranking.top + ranking.count;
+		     at++) {
+			size_t position = 0;
+
+			while (position < n_added && added[position] != at->row)
+				position++;
+			if (position < n_added)
+				continue;
+			added[n_added++] = at->row;
+			add_row(out, panel, at, text);
+		}
+	}
+	return 0;
+}
+
+static int add_table(struct buffer *out, const struct chapter *chapter, const struct topic *topic,
+		     struct buffer *text, struct why *why)
+{
+	DEINIT(panel_deinit) struct panel panel = {};
+	int err = panel_init(&panel, topic, &chapter->slices[topic->slice], why);
+
+	if (err || !panel.ranking.count)
+		return err;
+	separate(out);
+	buffer_printf(out, "\n{\"title\":\"%s\",\"total\":%" PRIu64 ",\"count\":%zu,\"query\":",
+		      topic->title, panel.ranking.total.value, panel.ranking.n_weighted);
+	chapter_add_query(chapter, topic->slice, text);
+	add_taken(out, text);
+	buffer_add_string(out, ",\"fields\":[");
+	for (size_t nth = 0; nth < panel.rows.fields->count; nth++) {
+		separate(out);
+		json_add_string(out, rows_field(&panel.rows, nth)->name);
+	}
+	buffer_add_string(out, "],\"columns\":[");
+	for (size_t nth = 0; nth < panel.n_columns; nth++) {
+		struct metric named = *panel.columns[nth].metric;
+
+		named.name = panel.columns[nth].name;
+		separate(out);
+		metric_add_json(&named, out);
+	}
+	buffer_add_string(out, "],\"rows\":[");
+	err = add_rows(out, &panel, text);
+	buffer_add_string(out, "]}");
+	return err ? explain_oom(why) : 0;
+}
+
+static int add_histogram(struct buffer *out, const struct chapter *chapter, enum field_kind kind,
+			 struct why *why)
+{
+	struct histogram histogram;
+	int err = histogram_init(&histogram, kind, &chapter->slices[SLICE_ALL], why);
+
+	if (err || !histogram.end)
+		return err;
+	separate(out);
+	buffer_add_string(out, "\n{\"field\":");
+	json_add_string(out, histogram.field->name);
+	buffer_add_string(out, ",\"buckets\":[");
+	for (unsigned at = histogram.first; at < histogram.end; at++) {
+		separate(out);
+		buffer_printf(out, "[\"%s\",%" PRIu64 ",%" PRIu64 "]", bucket_name(kind, at).text,
+			      histogram.counts[at].value, histogram.counts[at].before);
+	}
+	buffer_add_string(out, "]}");
+	return 0;
+}
+
+static void add_heading(struct buffer *out, const struct chapter *chapter, struct buffer *text)
+{
+	const struct schema *schema = chapter->schema;
+
+	buffer_add_string(out, "\n{\"title\":");
+	json_add_string(out, chapter_title(chapter));
+	buffer_printf(out, ",\"diff\":%s,\"main\":",
+		      chapter->slices[SLICE_ALL].before ? "true" : "false");
+	json_add_string(out, schema->metrics[schema->main_metric].name);
+	buffer_add_string(out, ",\"window\":");
+	chapter_add_window(chapter, text);
+	add_taken(out, text);
+
+	buffer_add_string(out, ",\"caveats\":[");
+	chapter_add_caveats(chapter, text);
+	for (size_t at = 0; !text->err && at < text->len; at += strlen(text->bytes + at) + 1) {
+		separate(out);
+		json_add_string(out, text->bytes + at);
+	}
+	text->len = 0;
+
+	buffer_add_string(out, "],\"totals\":[");
+	for (unsigned metric = 0; metric < schema->n_metrics; metric++) {
+		struct amount total = chapter_total(chapter, SLICE_ALL, metric);
+
+		if (!has_values(chapter, metric))
+			continue;
+		separate(out);
+		buffer_add_string(out, "{\"metric\":");
+		metric_add_json(&schema->metrics[metric], out);
+		buffer_printf(out, ",\"value\":%" PRIu64 ",\"before\":%" PRIu64 "}", total.value,
+			      total.before);
+	}
+	buffer_add_char(out, ']');
+}
+
+static int add_chapter(struct buffer *out, const struct chapter *chapter, struct why *why)
+{
+	const struct topic *topics = chapter->outline->topics;
+	DEINIT(buffer_deinit) struct buffer text = {};
+	int err;
+
+	separate(out);
+	add_heading(out, chapter, &text);
+	buffer_add_string(out, ",\"graphs\":[");
+	err = add_graphs(out, chapter, why);
+	buffer_add_string(out, "],\"tables\":[");
+	for (size_t i = 0; i < TOPICS_MAX && topics[i].title && !err; i++)
+		if (sides_have_rows(&chapter->slices[topics[i].slice]))
+			err = add_table(out, chapter, &topics[i], &text, why);
+	buffer_add_string(out, "],\"histograms\":[");
+	if (!err)
+		err = add_histogram(out, chapter, FIELD_LATENCY, why);
+	if (!err)
+		err = add_histogram(out, chapter, FIELD_SIZE, why);
+	buffer_add_string(out, "]}");
+	return text.err ? explain_oom(why) : err;
+}
+
+int render_index_html(const struct render_input *input, struct buffer *out, struct why *why)
+{
+	DEINIT(report_deinit) struct report report = {};
+	int err = report_init(&report, input, why);
+
+	if (err)
+		return err;
+	buffer_add_string(
+		out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		     "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+		     "<meta name=\"viewport\" content=\"width=device-width\">\n<title>iorfs: ");
+	xml_add_string(out, input->query ? input->query : "index.html");
+	buffer_printf(
+		out,
+		"</title>\n<style>\n%s%s%s</style>\n</head>\n<body class=\"sheet\">\n"
+		"<noscript>This page is drawn by its script. summary.txt has the same as text."
+		"</noscript>\n<script id=\"data\" type=\"application/json\">{\"query\":",
+		theme_css, flame_css, page_css);
+	json_add_string(out, input->query ? input->query : "index.html");
+	buffer_add_string(out, ",\"palette\":");
+	palette_add_json(out);
+	buffer_add_string(out, ",\"chapters\":[");
+	for (size_t i = 0; i < report.count && !err; i++)
+		err = add_chapter(out, &report.chapters[i], why);
+	buffer_printf(out, "]}</script>\n<script>\n%s%s</script>\n</body>\n</html>\n", flame_js,
+		      page_js);
+	return err;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+#include "fs/render/report/panel.h"
+
+#include "base/array.h"
+
+#define DEFAULT_METRICS 3
+
+static void add_metric_column(struct panel *panel, unsigned position)
+{
+	const struct metric *metric = &panel->rows.schema->metrics[position];
+	bool ranks = panel->n_columns == 0;
+
+	panel->columns[panel->n_columns++] =
+		(struct column){ metric->name, metric, table_values, position, ranks };
+	if (ranks && panel->rows.has_inclusive)
+		panel->columns[panel->n_columns++] =
+			(struct column){ "total", metric, table_inclusive, position, true };
+}
+
+static void choose_columns(struct panel *panel, const uint64_t *totals)
+{
+	static const struct metric latency = { "latency", "nanoseconds" };
+	const char *const *names = panel->topic->metrics;
+	const struct schema *schema = panel->rows.schema;
+
+	for (size_t i = 0; i < TOPIC_METRICS_MAX && names[i]; i++) {
+		int position = schema_find_metric(schema, names[i], NULL);
+
+		if (position >= 0)
+			add_metric_column(panel, (unsigned)position);
+		else if (i == 0)
+			return;
+	}
+	if (!names[0])
+		add_metric_column(panel, schema->main_metric);
+	for (unsigned i = 0, count = 1; !names[0] && i < schema->n_metrics; i++)
+		if (i != schema->main_metric && totals[i] && count++ < DEFAULT_METRICS)
+			add_metric_column(panel, i);
+	if (!panel->rows.has_percentiles)
+		return;
+	panel->columns[panel->n_columns++] =
+		(struct column){ "p50", &latency, table_percentiles_ns, 0 };
+	panel->columns[panel->n_columns++] =
+		(struct column){ "p99", &latency, table_percentiles_ns, PERCENTILES - 1 };
+}
+
+int panel_init(struct panel *panel, const struct topic *topic, const struct sides *sides,
+	       struct why *why)
+{
+	const struct snapshot_info *info = snapshot_info(sides->after);
+	struct table_spec spec = { sides->after, sides->before, topic->fields, topic->percentiles,
+				   .inclusive = !sides->before };
+	struct field_list fields;
+	int err;
+
+	*panel = (struct panel){ topic };
+	if (!spec.fields && info->schema->n_views)
+		spec.fields = info->schema->views[0].fields;
+	if (!spec.fields || schema_parse_fields(info->schema, spec.fields, &fields, NULL) < 0)
+		return 0;
+	err = rows_init(&panel->rows, &spec, why);
+	if (err)
+		return err;
+	choose_columns(panel, info->totals);
+	if (panel->n_columns && ranking_init(&panel->ranking, &panel->rows,
+					     panel->columns[0].position, topic->rows_max) < 0)
+		return explain_oom(why);
+	return 0;
+}
+
+void panel_deinit(struct panel *panel)
+{
+	ranking_deinit(&panel->ranking);
+	rows_deinit(&panel->rows);
+}
+
+static void count_row(struct histogram *histogram, struct text bucket, struct amount count)
+{
+	int position = bucket_position(histogram->field->kind, bucket);
+
+	if (position < 0 || (!count.value && !count.before))
+		return;
+	histogram->counts[position] = count;
+	histogram->first = MIN(histogram->first, (unsigned)position);
+	histogram->end = MAX(histogram->end, (unsigned)position + 1);
+}
+
+int histogram_init(struct histogram *histogram, enum field_kind kind, const struct sides *sides,
+		   struct why *why)
+{
+	const struct schema *schema = snapshot_info(sides->after)->schema;
+	int metric = schema_find_metric(schema, "count", NULL), err;
+	DEINIT(rows_deinit) struct rows rows = {};
+	DEINIT(buffer_deinit) struct buffer cell = {};
+
+	*histogram = (struct histogram){ .first = SIZE_BUCKETS, .has_before = sides->before };
+	for (size_t i = 0; i < schema->n_fields && !histogram->field; i++)
+		if (schema->fields[i].kind == kind)
+			histogram->field = &schema->fields[i];
+	if (metric < 0 || !histogram->field)
+		return 0;
+	err = rows_init(&rows,
+			&(struct table_spec){ sides->after, sides->before, histogram->field->name },
+			why);
+	for (size_t row = 0; !err && row < rows.count; row++) {
+		cell.len = 0;
+		table_cell(rows.table, row, 0, false, &cell);
+		count_row(histogram, buffer_text(&cell),
+			  (struct amount){ table_values(rows.table, row)[metric],
+					   rows_before(&rows, row, (unsigned)metric) });
+	}
+	return cell.err ? explain_oom(why) : err;
+}

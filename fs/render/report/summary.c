@@ -1,0 +1,385 @@
+/* SPDX-License-Identifier: MIT */
+/* summary.txt. It is written with ever fewer rows to a table, until it fits on a screen. */
+#include "base/array.h"
+#include "fs/render/markup.h"
+#include "fs/render/report/chapter.h"
+#include "fs/render/terminal.h"
+#include "fs/render/value.h"
+
+#define SCREEN_LINES 60
+#define SCREEN_WIDTH 100
+#define ROWS_MAX 20	 /* no topic has more */
+#define BRIEF_ROWS_MAX 4 /* in the chapters after the first */
+#define CAVEATS_MAX 6
+#define CAVEAT_WIDTH_MAX (3 * SCREEN_WIDTH)
+
+#define VALUE_WIDTH 8
+#define CELL_WIDTH_MAX 24 /* for all but the last of a row */
+#define BUCKET_WIDTH 6
+#define BUCKETS_PER_LINE 15
+#define BAR_LINES 2
+
+struct section {
+	const struct chapter *chapter;
+	bool brief;
+	struct panel panels[TOPICS_MAX];
+	struct histogram latency;
+};
+
+struct summary {
+	struct report report;
+	struct section sections[BUNDLE_MAX];
+	size_t rows_max;
+	struct buffer text;
+	struct buffer scratch;
+};
+
+static void summary_deinit(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->report.count; i++)
+		for (size_t topic = 0; topic < TOPICS_MAX; topic++)
+			panel_deinit(&summary->sections[i].panels[topic]);
+	report_deinit(&summary->report);
+	buffer_deinit(&summary->text);
+	buffer_deinit(&summary->scratch);
+}
+
+static int section_init(struct section *section, const struct chapter *chapter, bool brief,
+			struct why *why)
+{
+	const struct topic *topics = chapter->outline->topics;
+	int err = 0;
+
+	section->chapter = chapter;
+	section->brief = brief;
+	for (size_t i = 0; i < TOPICS_MAX && topics[i].title && !err; i++)
+		if (sides_have_rows(&chapter->slices[topics[i].slice]) &&
+		    (topics[i].leading || !brief))
+			err = panel_init(&section->panels[i], &topics[i],
+					 &chapter->slices[topics[i].slice], why);
+	if (err || brief)
+		return err;
+	return histogram_init(&section->latency, FIELD_LATENCY, &chapter->slices[SLICE_ALL], why);
+}
+
+static struct buffer *begin_scratch(struct summary *summary)
+{
+	summary->scratch.len = 0;
+	return &summary->scratch;
+}
+
+static void add_total(struct buffer *out, const struct chapter *chapter, unsigned position)
+{
+	const struct metric *metric = &chapter->schema->metrics[position];
+	struct amount total = chapter_total(chapter, SLICE_ALL, position);
+	bool is_main = position == chapter->schema->main_metric;
+	bool diff = chapter->slices[SLICE_ALL].before;
+
+	if (!is_main && !total.value && !total.before)
+		return;
+	buffer_printf(out, "%s%s ", is_main ? "" : ", ", metric->name);
+	if (diff)
+		buffer_printf(out, "%s to ", human_value(metric, total.before).text);
+	buffer_add_string(out, human_value(metric, total.value).text);
+	if (is_main && !diff && chapter_has_idling(chapter))
+		buffer_printf(
+			out, " (%s idle)",
+			human_value(metric,
+				    total.value -
+					    chapter_total(chapter, SLICE_WORK, position).value)
+				.text);
+}
+
+static void add_prose(struct summary *summary, struct text text)
+{
+	struct text kept = terminal_head(text, CAVEAT_WIDTH_MAX);
+
+	terminal_add_wrapped(&summary->text, kept, SCREEN_WIDTH - 1, 2);
+	if (kept.len < text.len && !summary->text.err) {
+		summary->text.len--;
+		buffer_add_string(&summary->text, ELLIPSIS "\n");
+	}
+}
+
+static void add_heading(struct summary *summary, const struct section *section)
+{
+	const struct chapter *chapter = section->chapter;
+	struct buffer *line = begin_scratch(summary);
+	size_t len;
+
+	buffer_printf(line, "== %s", chapter_title(chapter));
+	len = line->len;
+	buffer_add_string(line, ", ");
+	if (!section->brief)
+		chapter_add_window(chapter, line);
+	if (line->len == len + 2) {
+		line->len = len;
+		buffer_add_string(line, ": ");
+	} else {
+		add_prose(summary, buffer_text(line));
+		line = begin_scratch(summary);
+	}
+	if (sides_have_rows(&chapter->slices[SLICE_ALL])) {
+		add_total(line, chapter, chapter->schema->main_metric);
+		for (unsigned i = 0; i < chapter->schema->n_metrics; i++)
+			if (i != chapter->schema->main_metric)
+				add_total(line, chapter, i);
+	} else {
+		buffer_add_string(line, "Nothing was recorded.");
+	}
+	add_prose(summary, buffer_text(line));
+}
+
+static void add_caveats(struct summary *summary, const struct chapter *chapter)
+{
+	struct buffer *caveats = begin_scratch(summary);
+	size_t count = 0;
+
+	chapter_add_caveats(chapter, caveats);
+	for (size_t at = 0; !caveats->err && at < caveats->len;
+	     at += strlen(caveats->bytes + at) + 1)
+		if (count++ < CAVEATS_MAX)
+			add_prose(summary, text_of(caveats->bytes + at));
+	if (count > CAVEATS_MAX)
+		buffer_printf(&summary->text, "index.html has %zu more.\n", count - CAVEATS_MAX);
+}
+
+/* Appends a cell under a heading, or with string NULL the heading. Returns the width it took. */
+static size_t add_number(struct buffer *out, const char *heading, const char *string)
+{
+	struct text name = terminal_head(text_of(heading), CELL_WIDTH_MAX / 2 + 2);
+	size_t width = MAX(VALUE_WIDTH, terminal_width(name));
+
+	if (string) {
+		terminal_add_right(out, string, width);
+	} else {
+		terminal_add_spaces(out, width - terminal_width(name));
+		printable_add_text(out, name);
+	}
+	buffer_add_char(out, ' ');
+	return width + 1;
+}
+
+/* With ranked NULL, these two append the headings. */
+static size_t add_change(struct buffer *out, const struct panel *panel, const struct ranked *ranked)
+{
+	const struct metric *metric = panel->columns[0].metric;
+	struct amount amount = ranked ? ranked->amount : (struct amount){};
+	const struct human cells[] = {
+		human_value(metric, amount.before),
+		human_value(metric, amount.value),
+		human_change(metric, amount.before, amount.value),
+		human_growth(amount.before, amount.value),
+	};
+	const char *const headings[] = { "before", metric->name, "change", "" };
+	size_t width = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cells); i++)
+		width += add_number(out, headings[i], ranked ? cells[i].text : NULL);
+	return width;
+}
+
+static size_t add_numbers(struct buffer *out, const struct panel *panel,
+			  const struct ranked *ranked)
+{
+	size_t width = 0;
+
+	if (panel->rows.has_before)
+		return add_change(out, panel, ranked);
+	for (size_t nth = 0; nth < panel->n_columns && width < SCREEN_WIDTH / 2 - 4; nth++) {
+		const struct column *column = &panel->columns[nth];
+		uint64_t value = ranked ? panel_value(panel, ranked->row, nth) : 0;
+		struct human amount = human_value(column->metric, value);
+		struct human share = human_share(value, panel->ranking.total.value);
+
+		width += add_number(out,
+				    nth == 0 && panel->rows.has_inclusive ? "self" : column->name,
+				    ranked ? amount.text : NULL);
+		if (column->has_share)
+			width += add_number(out, "share", ranked ? share.text : NULL);
+	}
+	return width;
+}
+
+/* A stack keeps its leaf and the nearest callers; anything else, both ends. */
+static void add_cell(struct buffer *out, const struct field *field, struct text cell, size_t width)
+{
+	struct text tail = terminal_tail(cell, width - 1);
+	const char *frame = memchr(tail.bytes, ';', tail.len);
+
+	if (field->kind != FIELD_STACK || terminal_width(cell) <= width || !frame) {
+		terminal_add_elided(out, cell, width);
+		return;
+	}
+	buffer_add_string(out, ELLIPSIS);
+	printable_add_text(out, (struct text){ frame, tail.len - (size_t)(frame - tail.bytes) });
+}
+
+static void add_cells(struct buffer *out, const struct panel *panel, size_t row, size_t n_rows,
+		      size_t room)
+{
+	size_t count = MIN(panel->rows.fields->count, room / VALUE_WIDTH);
+
+	for (size_t nth = 0; nth < count; nth++) {
+		struct text cell = ranked_cell(&panel->ranking.top[row], nth);
+		size_t width = 1, start = out->len;
+
+		for (size_t i = 0; i < n_rows; i++)
+			width = MAX(width,
+				    terminal_width(ranked_cell(&panel->ranking.top[i], nth)));
+		if (nth + 1 < count)
+			width = MIN(width, MIN(CELL_WIDTH_MAX, room / 2 - 2));
+		width = MIN(width, room);
+		add_cell(out, rows_field(&panel->rows, nth), cell, width);
+		cell = (struct text){ out->bytes + start, out->len - start };
+		if (out->err || room < width + 2 + VALUE_WIDTH)
+			return;
+		terminal_add_spaces(out, width + 2 - MIN(width, terminal_width(cell)));
+		room -= width + 2;
+	}
+}
+
+static void add_panel(struct summary *summary, const struct panel *panel, bool brief)
+{
+	size_t n_rows = MIN(panel->ranking.count, summary->rows_max);
+	struct buffer *out = &summary->text;
+
+	if (brief)
+		n_rows = MIN(n_rows, BRIEF_ROWS_MAX);
+	else
+		buffer_add_char(out, '\n');
+	add_numbers(out, panel, NULL);
+	buffer_printf(out, " %s", panel->topic->title);
+	if (n_rows < panel->ranking.n_weighted)
+		buffer_printf(out, " (%zu of %zu)", n_rows, panel->ranking.n_weighted);
+	terminal_end_line(out);
+	for (size_t row = 0; row < n_rows; row++) {
+		size_t used = add_numbers(out, panel, &panel->ranking.top[row]) + 1;
+
+		buffer_add_char(out, ' ');
+		add_cells(out, panel, row, n_rows, SCREEN_WIDTH - used);
+		terminal_end_line(out);
+	}
+}
+
+static void add_counts(struct buffer *out, const struct histogram *histogram, unsigned first,
+		       unsigned end, bool before)
+{
+	terminal_add_right(out, before ? "before" : "count", VALUE_WIDTH);
+	for (const struct amount *at = &histogram->counts[first]; at < &histogram->counts[end];
+	     at++)
+		terminal_add_right(out, human_count(before ? at->before : at->value).text,
+				   BUCKET_WIDTH);
+	terminal_end_line(out);
+}
+
+static void add_histogram(struct buffer *out, const struct histogram *histogram)
+{
+	uint64_t peak = 0;
+
+	for (unsigned at = histogram->first; at < histogram->end; at++)
+		peak = MAX(peak, histogram->counts[at].value);
+	for (unsigned first = histogram->first; first < histogram->end; first += BUCKETS_PER_LINE) {
+		unsigned end = MIN(first + BUCKETS_PER_LINE, histogram->end);
+
+		if (first == histogram->first)
+			buffer_add_char(out, '\n');
+		for (size_t line = BAR_LINES; line-- > 0;) {
+			terminal_add_spaces(out, VALUE_WIDTH);
+			for (unsigned at = first; at < end; at++) {
+				buffer_add_char(out, ' ');
+				terminal_add_pillar(out, histogram->counts[at].value, peak, line,
+						    BAR_LINES, BUCKET_WIDTH - 1);
+			}
+			terminal_end_line(out);
+		}
+		add_counts(out, histogram, first, end, false);
+		if (histogram->has_before)
+			add_counts(out, histogram, first, end, true);
+		terminal_add_right(out, "latency", VALUE_WIDTH);
+		for (unsigned at = first; at < end; at++)
+			terminal_add_right(out, latency_bucket_name(at), BUCKET_WIDTH);
+		terminal_end_line(out);
+	}
+}
+
+static void add_reading(struct summary *summary, const char *purpose)
+{
+	struct text path = buffer_text(&summary->scratch);
+
+	buffer_add_string(&summary->text, "  ");
+	terminal_add_left(&summary->text, path, SCREEN_WIDTH / 2 + 6);
+	buffer_printf(&summary->text, "  %s\n", purpose);
+}
+
+static void add_readings(struct summary *summary, const char *directory)
+{
+	const struct chapter *chapter = &summary->report.chapters[0];
+	const struct reading *readings = chapter->outline->readings;
+	struct buffer *path;
+
+	buffer_add_string(&summary->text, "\nRead next, in ");
+	printable_add_text(&summary->text, text_of(directory));
+	buffer_add_string(&summary->text, ":\n");
+	for (size_t i = 0; i < READINGS_MAX && readings[i].path; i++) {
+		path = begin_scratch(summary);
+		chapter_add_query(chapter, readings[i].slice, path);
+		buffer_add_string(path, readings[i].path);
+		if (strrchr(readings[i].path, '/') == strchr(readings[i].path, '\0') - 1)
+			buffer_printf(path, "%s.txt",
+				      chapter->schema->metrics[chapter->schema->main_metric].name);
+		add_reading(summary, readings[i].purpose);
+	}
+	path = begin_scratch(summary);
+	buffer_add_string(path, "index.html");
+	for (size_t i = 0; i < summary->report.count; i++)
+		if (summary->report.chapters[i].subdirectory)
+			buffer_printf(path, " %s/summary.txt",
+				      summary->report.chapters[i].subdirectory);
+	add_reading(summary,
+		    summary->report.count > 1 ? "each in full" : "flame graphs and tables");
+}
+
+static void add_section(struct summary *summary, const struct section *section)
+{
+	if (section->brief)
+		buffer_add_char(&summary->text, '\n');
+	add_heading(summary, section);
+	add_caveats(summary, section->chapter);
+	for (size_t i = 0; i < TOPICS_MAX; i++)
+		if (section->panels[i].ranking.count)
+			add_panel(summary, &section->panels[i], section->brief);
+	add_histogram(&summary->text, &section->latency);
+}
+
+static size_t write_text(struct summary *summary, const char *directory)
+{
+	size_t n_lines = 0;
+
+	summary->text.len = 0;
+	for (size_t i = 0; i < summary->report.count; i++)
+		add_section(summary, &summary->sections[i]);
+	if (directory && (summary->report.count > 1 ||
+			  sides_have_rows(&summary->report.chapters[0].slices[SLICE_ALL])))
+		add_readings(summary, directory);
+	for (size_t at = 0; at < summary->text.len; at++)
+		n_lines += summary->text.bytes[at] == '\n';
+	return n_lines;
+}
+
+int render_summary_txt(const struct render_input *input, struct buffer *out, struct why *why)
+{
+	DEINIT(summary_deinit) struct summary summary = { .rows_max = ROWS_MAX };
+	int err = report_init(&summary.report, input, why);
+
+	for (size_t i = 0; i < summary.report.count && !err; i++)
+		err = section_init(&summary.sections[i], &summary.report.chapters[i], i > 0, why);
+	if (err)
+		return err;
+	while (write_text(&summary, input->directory) > SCREEN_LINES && summary.rows_max > 2)
+		summary.rows_max--;
+	if (summary.text.err || summary.scratch.err)
+		return explain_oom(why);
+	buffer_add_text(out, buffer_text(&summary.text));
+	return 0;
+}
