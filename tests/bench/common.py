@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import namespace
+from harness.process import resident_bytes as resident_bytes
 
 ROUNDS = int(os.environ.get("IORFS_ROUNDS", "5"))
 
@@ -101,12 +102,6 @@ def cpu_seconds(pid: int) -> float:
     """The CPU time of a live process, with that of its ended threads, to the nanosecond."""
     cpuclock_sched = 2
     return time.clock_gettime((~pid << 3) | cpuclock_sched)
-
-
-def resident_bytes(pid: int, key: str = "VmRSS") -> int:
-    """A line of /proc/PID/status: VmRSS, VmHWM for its peak, or RssAnon."""
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key + ":"))
 
 
 def mount_tracefs() -> None:

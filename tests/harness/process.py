@@ -49,6 +49,12 @@ def wait_for(condition: Callable[[], T], timeout: float = 20, what: str = "") ->
     return value
 
 
+def resident_bytes(pid: int, key: str = "VmRSS") -> int:
+    """A line of /proc/PID/status: VmRSS, VmHWM for its peak, or RssAnon."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key + ":"))
+
+
 class Process:
     """A child in a session of its own, with pipes for its stdin, stdout and stderr."""
 

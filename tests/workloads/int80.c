@@ -3,8 +3,19 @@
  * Calls the kernel by int $0x80, whose numbers and registers are those of i386. It needs no libc,
  * so it builds for either word size. As a 64-bit program it also makes one native call.
  */
-enum { EXIT = 1, READ = 3, WRITE = 4, OPEN = 5, CLOSE = 6, ACCESS = 33, PREAD64 = 180 };
-enum { NATIVE_FSTAT = 5, RDWR_CREAT = 0102 };
+enum {
+	EXIT = 1,
+	READ = 3,
+	WRITE = 4,
+	OPEN = 5,
+	CLOSE = 6,
+	ACCESS = 33,
+	PREAD64 = 180,
+};
+enum {
+	NATIVE_FSTAT = 5,
+	RDWR_CREAT = 0102,
+};
 
 /* The kernel ignores the upper halves of the registers, and so must a tracer. */
 #define NOISE (~0UL << 16 << 16)

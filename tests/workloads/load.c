@@ -131,9 +131,8 @@ static const struct mode {
 	const char *name;
 	void (*work)(long worker);
 } modes[] = {
-	{ "preads", preads },	      { "endless", preads_until_told },
-	{ "missing", missing_paths }, { "files", new_files },
-	{ "threads", brief_threads }, { "processes", brief_processes },
+	{ "preads", preads },	{ "endless", preads_until_told }, { "missing", missing_paths },
+	{ "files", new_files }, { "threads", brief_threads },	  { "processes", brief_processes },
 };
 
 static void on_term(int number)
@@ -142,17 +141,39 @@ static void on_term(int number)
 	is_told_to_end = 1;
 }
 
+static void *preads_in_thread(void *unused)
+{
+	preads(0);
+	return unused;
+}
+
+/* The mode "crowd": preads, by threads of one process. */
+static void crowd(long workers)
+{
+	pthread_t thread;
+
+	while (workers--)
+		if (pthread_create(&thread, NULL, preads_in_thread, NULL))
+			errx(1, "no thread");
+	pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
 	const struct mode *mode = NULL;
 
-	for (size_t i = 0; argc == 5 && i < sizeof(modes) / sizeof(*modes); i++)
-		if (strcmp(argv[1], modes[i].name) == 0)
-			mode = &modes[i];
-	if (!mode)
+	if (argc != 5)
 		errx(2, "usage: load MODE WORKERS COUNT NAME");
 	count = strtol(argv[3], NULL, 10);
 	name = argv[4];
+	if (strcmp(argv[1], "crowd") == 0)
+		crowd(strtol(argv[2], NULL, 10));
+
+	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++)
+		if (strcmp(argv[1], modes[i].name) == 0)
+			mode = &modes[i];
+	if (!mode)
+		errx(2, "there is no mode %s", argv[1]);
 	if (mode->work == preads_until_told)
 		signal(SIGTERM, on_term);
 

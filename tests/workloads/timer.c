@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * timer PATH BATCHES CALL...: prints the nanoseconds that each CALL on PATH takes. That is the
+ * 0.1th percentile of its batches, which a machine that changes its speed leaves alone.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BATCH 20
+
+static const char *path;
+static int file;
+
+static long call_pread(void)
+{
+	char byte;
+
+	return syscall(SYS_pread64, file, &byte, 1, 0);
+}
+
+static long call_openat(void)
+{
+	return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY);
+}
+
+static long call_newfstatat(void)
+{
+	struct stat status;
+
+	return syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0);
+}
+
+static const struct call {
+	const char *name;
+	long (*make)(void);
+} calls[] = {
+	{ "pread", call_pread },
+	{ "openat", call_openat },
+	{ "newfstatat", call_newfstatat },
+};
+
+static long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static long time_batch(const struct call *call)
+{
+	long start = now_ns(), took;
+
+	for (int i = 0; i < BATCH; i++)
+		if (call->make() < 0)
+			err(1, "%s", call->name);
+	took = now_ns() - start;
+	if (call->make == call_openat)
+		close_range(file + 1, ~0U, 0);
+	return took;
+}
+
+static int ascending(const void *a, const void *b)
+{
+	return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+static double time_call(const char *name, size_t batches)
+{
+	const struct call *call = NULL;
+	long *times = calloc(batches, sizeof(*times));
+	long best;
+
+	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
+		if (strcmp(name, calls[i].name) == 0)
+			call = &calls[i];
+	if (!call || !times)
+		errx(2, "cannot time %s", name);
+	for (size_t i = 0; i < batches; i++)
+		times[i] = time_batch(call);
+	qsort(times, batches, sizeof(*times), ascending);
+	best = times[batches / 1000];
+	free(times);
+	return (double)best / BATCH;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 4)
+		errx(2, "usage: timer PATH BATCHES CALL...");
+	path = argv[1];
+	file = open(path, O_RDONLY);
+	if (file < 0)
+		err(1, "%s", path);
+	for (int i = 3; i < argc; i++)
+		printf("%.1f\n", time_call(argv[i], strtoul(argv[2], NULL, 10)));
+	return 0;
+}
