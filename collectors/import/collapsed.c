@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "collectors/import/count.h"
 #include "collectors/import/ingest.h"
+#include "collectors/import/scan.h"
 
 #define BOM "\xef\xbb\xbf"
 /* From this many skipped lines on, a file must have a stack in one line of ten. */
@@ -75,13 +76,6 @@ static int refuse_line(const struct reader *reader, int err, struct why *why)
 static bool is_blank(char c)
 {
 	return c == ' ' || c == '\t' || c == '\r';
-}
-
-static bool starts_with(struct text text, const char *prefix)
-{
-	size_t len = strlen(prefix);
-
-	return text.len >= len && memcmp(text.bytes, prefix, len) == 0;
 }
 
 static struct text trim_end(struct text text)

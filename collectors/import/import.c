@@ -3,13 +3,26 @@
 
 #include "base/array.h"
 #include "collectors/import/ingest.h"
+#include "collectors/import/scan.h"
+#include "collectors/perf/perf_data.h"
+
+static int perf_read(struct input *input, struct bundle *out, struct why *why)
+{
+	if (input->decoder)
+		return explain(
+			why, -EINVAL,
+			"the file is a compressed perf.data, as offset 0 shows: unpack it, or record with perf record -z");
+	return perf_data_read(input->source, out, why);
+}
 
 /* The first that claims a file reads it. */
 static const struct format {
 	bool (*detect)(struct text head);
 	import_fn *read;
 } formats[] = {
+	{ perf_data_detect, perf_read },
 	{ collapsed_detect, collapsed_read },
+	{ pprof_detect, pprof_read },
 };
 
 #define GO_TEXT "a Go profile as text", "fetch it again without ?debug="
@@ -43,13 +56,10 @@ static int refuse_mistakes(struct text head, struct why *why)
 	if (head.len == 0)
 		return explain(why, -EINVAL,
 			       "the file is empty: check the command that should have written it");
-	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++) {
-		size_t len = strlen(mistakes[i].magic);
-
-		if (head.len >= len && memcmp(head.bytes, mistakes[i].magic, len) == 0)
+	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++)
+		if (starts_with(head, mistakes[i].magic))
 			return explain(why, -EINVAL, "the file is %s, as offset 0 shows: %s",
 				       mistakes[i].what, mistakes[i].remedy);
-	}
 	return 0;
 }
 

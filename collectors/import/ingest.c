@@ -18,6 +18,17 @@ int ingest_start(struct ingest *ingest, const struct schema *schema, struct why 
 	return err;
 }
 
+void ingest_carry_tally(struct ingest *ingest, const char *name, uint64_t value)
+{
+	size_t last = ingest->count - 1;
+
+	profile_tally(ingest->parts[last], name, value);
+	if (streq(name, "lost_no_memory"))
+		ingest->carried_no_memory[last] += value;
+	if (streq(name, "lost_overflow"))
+		ingest->carried_overflow[last] |= value != 0;
+}
+
 int ingest_no_space(const struct import_source *source, struct why *why)
 {
 	return explain(
@@ -56,9 +67,9 @@ int ingest_finish(struct ingest *ingest, struct bundle *out, struct why *why)
 		if (!part)
 			return explain_oom(why);
 		bundle.parts[bundle.count++] = part;
-		if (snapshot_tally(part, "lost_no_memory"))
+		if (snapshot_tally(part, "lost_no_memory") > ingest->carried_no_memory[i])
 			return explain_oom(why);
-		if (snapshot_tally(part, "lost_overflow"))
+		if (snapshot_tally(part, "lost_overflow") && !ingest->carried_overflow[i])
 			return explain(
 				why, -EINVAL,
 				"the values add up to more than 64 bits hold: save them in a larger unit");

@@ -25,12 +25,18 @@ struct ingest {
 	struct profile *parts[BUNDLE_MAX];
 	size_t count;
 	size_t work; /* rows and frames since the last check */
+	/* The losses that a saved profile had before this import. */
+	uint64_t carried_no_memory[BUNDLE_MAX];
+	bool carried_overflow[BUNDLE_MAX];
 };
 
 void ingest_deinit(struct ingest *ingest);
 
 /* Adds a part, with no window. */
 int ingest_start(struct ingest *ingest, const struct schema *schema, struct why *why);
+
+/* Gives the last part a tally that it was saved with. */
+void ingest_carry_tally(struct ingest *ingest, const char *name, uint64_t value);
 
 /* Counts a row of so many frames, and tells whether it is time for ingest_check(). */
 static inline bool ingest_due(struct ingest *ingest, size_t frames)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "base/index.h"
+
+#define ID_MISSING UINT32_MAX
+
+/* The positions of 64-bit ids, in the order of their adding; all zeros is an empty one. */
+struct ids {
+	size_t count;
+	/* Most writers count up from 1, which needs no table: these stay empty while that holds. */
+	uint64_t *ids;
+	size_t capacity;
+	struct index index;
+};
+
+void ids_deinit(struct ids *ids);
+
+/* Gives id the position ids->count. -EEXIST if it has one, or -ENOMEM. */
+int ids_add(struct ids *ids, uint64_t id);
+
+static inline uint32_t ids_find(const struct ids *ids, uint64_t id)
+{
+	struct index_probe probe;
+	uint32_t position;
+
+	if (!ids->ids)
+		return id - 1 < ids->count ? (uint32_t)(id - 1) : ID_MISSING;
+	for (probe = index_probe(&ids->index, hash_u64(id));
+	     index_next(&ids->index, &probe, &position);)
+		if (ids->ids[position] == id)
+			return position;
+	return ID_MISSING;
+}
