@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+#include "fs/render/export/label_sets.h"
+
+#include "base/array.h"
+#include "base/bucket.h"
+#include "base/clock.h"
+#include "fs/render/value.h"
+
+const uint64_t histogram_edges_ns[HISTOGRAM_EDGES] = {
+	NS_PER_US,	 10 * NS_PER_US,  100 * NS_PER_US, NS_PER_MS,	   2 * NS_PER_MS,
+	5 * NS_PER_MS,	 10 * NS_PER_MS,  20 * NS_PER_MS,  50 * NS_PER_MS, 100 * NS_PER_MS,
+	200 * NS_PER_MS, 500 * NS_PER_MS, NS_PER_S,	   10 * NS_PER_S,
+};
+
+/* Positions in the schema; negative for what it lacks. */
+struct source {
+	const struct snapshot *snapshot;
+	int process, detail, latency;
+	int count, duration;
+};
+
+void label_sets_deinit(struct label_sets *sets)
+{
+	trie_unref(sets->names);
+	free(sets->sets);
+	free(sets->positions);
+}
+
+static int find_word(const struct schema *schema, const char *name)
+{
+	int field = name ? schema_find_field(schema, name, NULL) : -1;
+
+	return field >= 0 && field_is_word(&schema->fields[field]) ? field : -1;
+}
+
+static struct text label_value(const struct source *source, const struct row *row, int field)
+{
+	struct text word = field < 0 ? text_of(FRAME_NONE)
+				     : snapshot_word(source->snapshot, row, (unsigned)field);
+
+	word.len = MIN(word.len, SERIES_LABEL_LEN_MAX);
+	return word;
+}
+
+/* 1 with the set of this pair, 0 if it has none and there is no room, or -ENOMEM. */
+static int find_set(struct label_sets *sets, struct text process, struct text detail, bool room,
+		    struct label_set **set)
+{
+	uint32_t node = trie_add(sets->names, trie_add(sets->names, NODE_ROOT, process), detail);
+
+	if (ARRAY_RESERVE(sets->positions, sets->positions_capacity, (size_t)node + 1) ||
+	    ARRAY_RESERVE(sets->sets, sets->capacity, sets->count + 1))
+		return -ENOMEM;
+	while (sets->positions_len <= node)
+		sets->positions[sets->positions_len++] = 0;
+	if (!sets->positions[node]) {
+		if (!room)
+			return 0;
+		sets->sets[sets->count++] = (struct label_set){ node };
+		sets->positions[node] = (uint16_t)sets->count;
+	}
+	*set = &sets->sets[sets->positions[node] - 1];
+	return 1;
+}
+
+static void add_latency(struct label_set *set, const struct source *source, const struct row *row)
+{
+	int bucket = latency_bucket_find(label_value(source, row, source->latency));
+	size_t edge = 0;
+	uint64_t from_ns;
+
+	if (bucket < 0 || source->count < 0 || source->duration < 0)
+		return;
+	from_ns = latency_bucket_edge_ns((unsigned)bucket);
+	while (edge < HISTOGRAM_EDGES && histogram_edges_ns[edge] <= from_ns)
+		edge++;
+	set->buckets[edge] = add_saturating(set->buckets[edge], row->values[source->count]);
+	set->timed_ns = add_saturating(set->timed_ns, row->values[source->duration]);
+}
+
+static int add_row(struct label_sets *sets, const struct source *source, const struct row *row)
+{
+	struct text detail = label_value(source, row, source->detail), other = text_of(FRAME_OTHER);
+	struct label_set *set = NULL;
+	int found = find_set(sets, label_value(source, row, source->process), detail,
+			     sets->count < SERIES_PAIRS_MAX, &set);
+
+	if (!found)
+		found = find_set(sets, other, detail,
+				 sets->count < SERIES_PAIRS_MAX + SERIES_DETAILS_MAX, &set);
+	if (!found)
+		found = find_set(sets, other, other, true, &set);
+	if (found <= 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < snapshot_info(source->snapshot)->schema->n_metrics; i++)
+		set->values[i] = add_saturating(set->values[i], row->values[i]);
+	add_latency(set, source, row);
+	return 0;
+}
+
+int label_sets_init(struct label_sets *sets, const struct snapshot *snapshot, const char *detail)
+{
+	const struct snapshot_info *info = snapshot_info(snapshot);
+	struct source source = {
+		snapshot,
+		find_word(info->schema, "process"),
+		find_word(info->schema, detail),
+		find_word(info->schema, "latency"),
+		schema_find_metric(info->schema, "count", NULL),
+		schema_find_metric(info->schema, "duration", NULL),
+	};
+	struct row row;
+
+	*sets = (struct label_sets){ trie_create() };
+	if (!sets->names)
+		return -ENOMEM;
+	for (size_t i = 0; i < info->n_rows; i++) {
+		snapshot_row(snapshot, i, &row);
+		if (add_row(sets, &source, &row))
+			return -ENOMEM;
+	}
+	return trie_failures(sets->names) ? -ENOMEM : 0;
+}

@@ -1,0 +1,407 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * profile.pb.gz. A row is a sample, which has values for its own profile's sample types and 0 for
+ * all others. Each distinct frame is one function and one location, of the same id.
+ */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/escape.h"
+#include "collectors/import/manifest_format.h"
+#include "fs/render/export/gzip.h"
+#include "fs/render/export/plan.h"
+#include "fs/render/export/proto.h"
+#include "fs/render/render.h"
+
+#define ONLY_MAPPING 1
+
+/* Encoded labels, in struct part's labels. */
+struct span {
+	uint32_t start; /* 0 until they are made */
+	uint32_t len;
+};
+
+struct writer {
+	struct gzip gzip;
+	struct plan plans[BUNDLE_MAX];
+	size_t n_values;
+	struct trie *strings; /* only its names */
+	uint32_t *locations;  /* by name in strings: an id, or 0 */
+	size_t n_locations, locations_len, locations_capacity;
+	struct buffer scratch;
+	struct buffer
+		tables; /* the functions and locations that the current sample is first to need */
+	int err;
+};
+
+/* What is worked out once for all rows of a profile. */
+struct part {
+	const struct plan *plan;
+	const struct trie *trie;
+	size_t first_value;
+	uint32_t keys[FIELDS_MAX], units[FIELDS_MAX]; /* strings, by field */
+	uint32_t *locations;			      /* by name in trie */
+	struct span *spans[COLUMNS_MAX];	      /* by node; NULL for a column of frames */
+	struct buffer labels;
+};
+
+static void writer_deinit(struct writer *writer)
+{
+	gzip_deinit(&writer->gzip);
+	trie_unref(writer->strings);
+	free(writer->locations);
+	buffer_deinit(&writer->scratch);
+	buffer_deinit(&writer->tables);
+}
+
+static void part_deinit(struct part *part)
+{
+	free(part->locations);
+	for (size_t i = 0; i < COLUMNS_MAX; i++)
+		free(part->spans[i]);
+	buffer_deinit(&part->labels);
+}
+
+/* The position of text in the string table, where the manifest comes between the first two names.
+ */
+static uint32_t string_of(struct writer *writer, struct text text)
+{
+	uint32_t name = trie_name(writer->strings, text);
+
+	return name + (name >= MANIFEST_STRING);
+}
+
+static uint32_t string_of_scratch(struct writer *writer)
+{
+	uint32_t string = string_of(writer, buffer_text(&writer->scratch));
+
+	writer->scratch.len = 0;
+	return string;
+}
+
+static uint32_t string_of_escaped(struct writer *writer, struct text escaped)
+{
+	unescape(&writer->scratch, escaped);
+	return string_of_scratch(writer);
+}
+
+/* Tools add up a function by its name, inlined or not, so only its system name has the mark. */
+static void add_location(struct writer *writer, uint32_t id, struct text frame)
+{
+	size_t start = proto_begin(&writer->tables, PROFILE_FUNCTION), line;
+	size_t mark = strlen(INLINED_SUFFIX);
+	struct buffer *out = &writer->tables;
+	struct text name = frame;
+
+	proto_add_number(out, FUNCTION_ID, id);
+	if (name.len > mark && memcmp(name.bytes + name.len - mark, INLINED_SUFFIX, mark) == 0) {
+		name.len -= mark;
+		proto_add_number(out, FUNCTION_SYSTEM_NAME, string_of(writer, frame));
+	}
+	proto_add_number(out, FUNCTION_NAME, string_of(writer, name));
+	proto_end(out, start);
+
+	start = proto_begin(out, PROFILE_LOCATION);
+	proto_add_number(out, LOCATION_ID, id);
+	proto_add_number(out, LOCATION_MAPPING, ONLY_MAPPING);
+	line = proto_begin(out, LOCATION_LINE);
+	proto_add_number(out, LINE_FUNCTION, id);
+	proto_end(out, line);
+	proto_end(out, start);
+}
+
+static uint32_t location_of(struct writer *writer, struct text frame)
+{
+	uint32_t name = trie_name(writer->strings, frame);
+
+	if (ARRAY_RESERVE(writer->locations, writer->locations_capacity, (size_t)name + 1)) {
+		writer->err = -ENOMEM;
+		return 0;
+	}
+	while (writer->locations_len <= name)
+		writer->locations[writer->locations_len++] = 0;
+	if (!writer->locations[name]) {
+		writer->locations[name] = (uint32_t)++writer->n_locations;
+		add_location(writer, writer->locations[name],
+			     trie_name_text(writer->strings, name));
+	}
+	return writer->locations[name];
+}
+
+static uint32_t location_of_word(struct writer *writer, const struct field *field, struct text word)
+{
+	uint32_t id;
+
+	if (!field->tagged)
+		return location_of(writer, word);
+	buffer_add_string(&writer->scratch, field->name);
+	buffer_add_char(&writer->scratch, '`');
+	buffer_add_text(&writer->scratch, word);
+	id = location_of(writer, buffer_text(&writer->scratch));
+	writer->scratch.len = 0;
+	return id;
+}
+
+static void add_frames(struct writer *writer, struct part *part, const struct row *row)
+{
+	const struct plan *plan = part->plan;
+	struct buffer *out = &writer->gzip.plain;
+	size_t start = proto_begin(out, SAMPLE_LOCATION);
+
+	for (size_t i = plan->frames.count; i-- > 0;) {
+		unsigned nth = plan->frames.fields[i];
+		const struct field *field = &plan->schema->fields[nth];
+
+		if (field_is_word(field)) {
+			struct text word = snapshot_word(plan->snapshot, row, nth);
+
+			proto_add_varint(out, location_of_word(writer, field, word));
+			continue;
+		}
+		for (uint32_t node = row->key[field->column]; node != NODE_ROOT;
+		     node = trie_parent(part->trie, node)) {
+			uint32_t name = trie_node_name(part->trie, node);
+
+			if (!part->locations[name])
+				part->locations[name] =
+					location_of(writer, trie_name_text(part->trie, name));
+			proto_add_varint(out, part->locations[name]);
+		}
+	}
+	proto_end(out, start);
+}
+
+/* Only a number that reads back as the same word. */
+static bool parse_integer(struct text word, int64_t *number)
+{
+	char digits[24] = "", again[24];
+
+	memcpy(digits, word.bytes, MIN(word.len, sizeof(digits) - 1));
+	*number = strtoll(digits, NULL, 10);
+	snprintf(again, sizeof(again), "%" PRId64, *number);
+	return text_is(word, again);
+}
+
+static void add_label(struct writer *writer, struct part *part, const struct row *row, unsigned nth)
+{
+	const struct field *field = &part->plan->schema->fields[nth];
+	struct buffer *out = &part->labels;
+	struct text value;
+	int64_t number;
+	size_t start;
+
+	if (field_is_word(field)) {
+		value = snapshot_word(part->plan->snapshot, row, nth);
+		if (text_is(value, FRAME_NONE))
+			return;
+	} else {
+		if (row->key[field->column] == NODE_ROOT)
+			return;
+		trie_spell(part->trie, row->key[field->column], FIELD_STACK, true,
+			   &writer->scratch);
+		value = buffer_text(&writer->scratch);
+	}
+	start = proto_begin(out, SAMPLE_LABEL);
+	proto_add_number(out, LABEL_KEY, part->keys[nth]);
+	if (field_is_word(field) && part->plan->labels[nth].unit.bytes &&
+	    parse_integer(value, &number)) {
+		proto_add_number(out, LABEL_NUMBER, (uint64_t)number);
+		proto_add_number(out, LABEL_UNIT, part->units[nth]);
+	} else {
+		proto_add_number(out, LABEL_STRING, string_of(writer, value));
+	}
+	proto_end(out, start);
+	writer->scratch.len = 0;
+}
+
+static void add_labels(struct writer *writer, struct part *part, const struct row *row,
+		       unsigned column)
+{
+	const struct plan *plan = part->plan;
+	struct span *span = &part->spans[column][row->key[column]];
+
+	if (!span->start) {
+		span->start = (uint32_t)part->labels.len;
+		for (unsigned i = 0; i < plan->schema->n_fields; i++)
+			if (plan->schema->fields[i].column == column && plan->labels[i].key.bytes)
+				add_label(writer, part, row, i);
+		span->len = (uint32_t)part->labels.len - span->start;
+	}
+	buffer_add(&writer->gzip.plain, part->labels.bytes + span->start, span->len);
+}
+
+/* pprof's values are signed. It takes what fits out of the row, and tells if anything is left. */
+static bool add_sample(struct writer *writer, struct part *part, struct row *row)
+{
+	struct buffer *out = &writer->gzip.plain;
+	size_t sample = proto_begin(out, PROFILE_SAMPLE), values;
+	bool more = false;
+
+	add_frames(writer, part, row);
+	values = proto_begin(out, SAMPLE_VALUE);
+	for (size_t i = 0; i < writer->n_values; i++) {
+		size_t metric = i - part->first_value;
+		uint64_t value = 0;
+
+		if (metric < part->plan->schema->n_metrics) {
+			value = MIN(row->values[metric], INT64_MAX);
+			row->values[metric] -= value;
+			more |= row->values[metric] != 0;
+		}
+		proto_add_varint(out, value);
+	}
+	proto_end(out, values);
+	for (unsigned column = 0; column < COLUMNS_MAX; column++)
+		if (part->spans[column])
+			add_labels(writer, part, row, column);
+	proto_end(out, sample);
+
+	buffer_add_text(out, buffer_text(&writer->tables));
+	writer->tables.len = 0;
+	return more;
+}
+
+static int add_samples(struct writer *writer, const struct plan *plan, size_t first_value)
+{
+	const struct snapshot_info *info = snapshot_info(plan->snapshot);
+	DEINIT(part_deinit) struct part part = { plan, info->trie, first_value };
+	struct row row;
+
+	part.labels.limit = UINT32_MAX;
+	buffer_add_char(&part.labels, 0); /* so that no span starts at 0 */
+	part.locations = calloc(info->n_names, sizeof(*part.locations));
+	if (!part.locations || part.labels.err)
+		return -ENOMEM;
+	for (size_t i = 0; i < plan->schema->n_fields; i++) {
+		struct span **spans = &part.spans[plan->schema->fields[i].column];
+
+		if (!plan->labels[i].key.bytes)
+			continue;
+		part.keys[i] = string_of_escaped(writer, plan->labels[i].key);
+		part.units[i] = string_of_escaped(writer, plan->labels[i].unit);
+		if (!*spans)
+			*spans = calloc(info->n_nodes, sizeof(**spans));
+		if (!*spans)
+			return -ENOMEM;
+	}
+	for (size_t i = 0; i < info->n_rows && gzip_flow(&writer->gzip); i++) {
+		snapshot_row(plan->snapshot, i, &row);
+		while (add_sample(writer, &part, &row))
+			;
+	}
+	return part.labels.err;
+}
+
+/* Those of a subdirectory are named as in the mount: "cpu/samples". */
+static uint32_t type_of(struct writer *writer, const struct plan *plan, const struct metric *metric)
+{
+	if (plan != writer->plans)
+		buffer_printf(&writer->scratch, "%s/", plan->schema->name);
+	return string_of_escaped(writer, text_of(metric->origin ? metric->origin : metric->name));
+}
+
+static void add_sample_types(struct writer *writer, const struct plan *plan)
+{
+	const struct schema *schema = plan->schema;
+	struct buffer *out = &writer->gzip.plain;
+
+	for (size_t i = 0; i < schema->n_metrics; i++) {
+		const struct metric *metric = &schema->metrics[i];
+		size_t start = proto_begin(out, PROFILE_SAMPLE_TYPE);
+
+		proto_add_number(out, VALUE_TYPE_TYPE, type_of(writer, plan, metric));
+		proto_add_number(out, VALUE_TYPE_UNIT, string_of(writer, text_of(metric->unit)));
+		proto_end(out, start);
+	}
+	writer->n_values += schema->n_metrics;
+}
+
+/* The main metric of the first profile that has rows, so that tools open on something. */
+static void add_default(struct writer *writer, size_t count)
+{
+	const struct plan *plan = writer->plans;
+	const struct metric *metric;
+
+	for (size_t i = count; i-- > 0;)
+		if (snapshot_info(writer->plans[i].snapshot)->n_rows)
+			plan = &writer->plans[i];
+	metric = &plan->schema->metrics[plan->schema->main_metric];
+	proto_add_number(&writer->gzip.plain, PROFILE_DEFAULT_SAMPLE_TYPE,
+			 type_of(writer, plan, metric));
+}
+
+/* pprof prints these above its reports. */
+static void add_comments(struct writer *writer, const struct plan *plan)
+{
+	const struct snapshot_info *info = snapshot_info(plan->snapshot);
+	struct buffer *out = &writer->gzip.plain;
+
+	for (size_t i = 0; i < info->n_tallies; i++) {
+		if (!info->tallies[i].value || !after_prefix(info->tallies[i].name, "lost_"))
+			continue;
+		buffer_printf(&writer->scratch, "%s: %s %" PRIu64, plan->schema->name,
+			      info->tallies[i].name, info->tallies[i].value);
+		proto_add_number(out, PROFILE_COMMENT, string_of_scratch(writer));
+	}
+	for (size_t i = 0; i < info->n_notes; i++)
+		proto_add_number(out, PROFILE_COMMENT, string_of(writer, text_of(info->notes[i])));
+}
+
+static void add_header(struct writer *writer, size_t count)
+{
+	const struct snapshot_info *info = snapshot_info(writer->plans[0].snapshot);
+	struct buffer *out = &writer->gzip.plain;
+	size_t start;
+
+	for (size_t i = 0; i < count; i++)
+		add_sample_types(writer, &writer->plans[i]);
+	add_default(writer, count);
+	proto_add_number(out, PROFILE_TIME, info->start_ns);
+	proto_add_number(out, PROFILE_DURATION, info->end_ns - MIN(info->start_ns, info->end_ns));
+	proto_add_number(out, PROFILE_COMMENT, MANIFEST_STRING);
+	for (size_t i = 0; i < count; i++)
+		add_comments(writer, &writer->plans[i]);
+
+	/* It tells pprof that there is no binary to look for. */
+	start = proto_begin(out, PROFILE_MAPPING);
+	proto_add_number(out, MAPPING_ID, ONLY_MAPPING);
+	proto_add_number(out, MAPPING_HAS_FUNCTIONS, true);
+	proto_end(out, start);
+}
+
+static void add_strings(struct writer *writer, size_t count)
+{
+	struct buffer *out = &writer->gzip.plain;
+
+	proto_add_bytes(out, PROFILE_STRING, text_of(""));
+	manifest_add(&writer->scratch, writer->plans, count);
+	proto_add_bytes(out, PROFILE_STRING, buffer_text(&writer->scratch));
+	for (uint32_t name = 1; name < trie_names(writer->strings) && gzip_flow(&writer->gzip);
+	     name++)
+		proto_add_bytes(out, PROFILE_STRING, trie_name_text(writer->strings, name));
+}
+
+int render_pprof(const struct render_input *input, struct buffer *out, struct why *why)
+{
+	DEINIT(writer_deinit) struct writer writer = { .strings = trie_create() };
+	size_t count = input->bundle->count, first_value = 0;
+	int err = 0;
+
+	if (!writer.strings)
+		return explain_oom(why);
+	if (!count)
+		return explain(why, -ENOENT, "there is no profile to export: start a collector");
+	gzip_init(&writer.gzip, out);
+	for (size_t i = 0; i < count; i++)
+		plan_init(&writer.plans[i], input->bundle->parts[i]);
+	add_header(&writer, count);
+	for (size_t i = 0; !err && i < count; i++) {
+		err = add_samples(&writer, &writer.plans[i], first_value);
+		first_value += writer.plans[i].schema->n_metrics;
+	}
+	add_strings(&writer, count);
+	if (err || gzip_finish(&writer.gzip) || writer.err || writer.scratch.err ||
+	    writer.tables.err || trie_failures(writer.strings))
+		return explain_oom(why);
+	return 0;
+}

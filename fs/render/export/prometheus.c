@@ -1,0 +1,284 @@
+/* SPDX-License-Identifier: MIT */
+/* metrics.prom, in Prometheus's text format. It has no timestamps, which the textfile collector
+ * bars. */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/escape.h"
+#include "fs/render/export/label_sets.h"
+#include "fs/render/render.h"
+
+#define HISTOGRAM "iorfs_syscall_duration_seconds"
+
+struct counter {
+	const char *metric;
+	const char *name;
+	const char *help;
+	bool sparse; /* most calls have none, so a series starts with its first */
+};
+
+/* The live profiles. Any other has its totals in iorfs_profile_total and iorfs_profile_level. */
+static const struct source {
+	const char *profile;
+	const char *detail; /* the label beside process */
+	bool histogram;
+	struct counter counters[9];
+} sources[] = {
+	{ "io",
+	  "syscall",
+	  true,
+	  {
+		  { "count", "iorfs_syscalls_total", "Calls that returned." },
+		  { "errors", "iorfs_syscall_errors_total", "Calls that failed." },
+		  { "duration", "iorfs_syscall_time_seconds_total", "Time inside calls." },
+		  { "gap", "iorfs_syscall_gap_seconds_total",
+		    "Time between a thread's last call and this one." },
+		  { "bytes", "iorfs_moved_bytes_total", "Bytes that calls moved.", true },
+		  { "bytes-read", "iorfs_read_bytes_total", "Bytes read.", true },
+		  { "bytes-written", "iorfs_written_bytes_total", "Bytes written.", true },
+		  { "bytes-disk", "iorfs_disk_bytes_total",
+		    "Bytes fetched from storage, not from the cache.", true },
+	  } },
+	{ "cpu",
+	  NULL,
+	  false,
+	  {
+		  { "samples", "iorfs_cpu_samples_total", "Samples of a running thread." },
+		  { "duration", "iorfs_cpu_seconds_total", "CPU time, as sampled." },
+	  } },
+	{ "offcpu",
+	  "state",
+	  false,
+	  {
+		  { "count", "iorfs_offcpu_waits_total", "Waits off the CPU." },
+		  { "duration", "iorfs_offcpu_seconds_total", "Time off the CPU." },
+	  } },
+	{ "locks",
+	  "kind",
+	  false,
+	  {
+		  { "count", "iorfs_lock_waits_total", "Waits for a lock." },
+		  { "duration", "iorfs_lock_wait_seconds_total", "Time spent waiting for locks." },
+	  } },
+	{ "threads",
+	  "state",
+	  false,
+	  {
+		  { "duration", "iorfs_thread_seconds_total",
+		    "Time that threads spent in each state." },
+	  } },
+};
+
+struct page {
+	struct buffer *out;
+	struct buffer scratch;
+	const char *family; /* the last that got its HELP and TYPE */
+};
+
+static void page_deinit(struct page *page)
+{
+	buffer_deinit(&page->scratch);
+}
+
+/* Called before each sample, so that a family without samples is left out. */
+static void add_family(struct page *page, const char *name, const char *type, const char *help)
+{
+	if (!page->family || !streq(page->family, name))
+		buffer_printf(page->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+	page->family = name;
+}
+
+/* before is '{' or ','. The value is spelled as in a table, which makes it one line of UTF-8. */
+static void add_label(struct page *page, char before, const char *name, struct text value)
+{
+	page->scratch.len = 0;
+	escape_frame(&page->scratch, value);
+	buffer_printf(page->out, "%c%s=\"", before, name);
+	for (size_t i = 0; i < page->scratch.len; i++) {
+		char c = page->scratch.bytes[i];
+
+		if (c == '"' || c == '\\')
+			buffer_add_char(page->out, '\\');
+		buffer_add_char(page->out, c);
+	}
+	buffer_add_char(page->out, '"');
+}
+
+static void add_seconds(struct buffer *out, uint64_t ns)
+{
+	uint64_t fraction = ns % NS_PER_S;
+	int digits = 9;
+
+	buffer_add_u64(out, ns / NS_PER_S);
+	for (; fraction && fraction % 10 == 0; fraction /= 10)
+		digits--;
+	if (fraction)
+		buffer_printf(out, ".%0*" PRIu64, digits, fraction);
+}
+
+/* Ends the labels, and the line. */
+static void add_value(struct page *page, uint64_t value, bool nanoseconds)
+{
+	buffer_add_string(page->out, "} ");
+	(nanoseconds ? add_seconds : buffer_add_u64)(page->out, value);
+	buffer_add_char(page->out, '\n');
+}
+
+static void add_series(struct page *page, const char *name, const struct source *source,
+		       const struct trie *names, uint32_t node)
+{
+	buffer_add_string(page->out, name);
+	add_label(page, '{', "process", trie_frame(names, trie_parent(names, node)));
+	if (source->detail)
+		add_label(page, ',', source->detail, trie_frame(names, node));
+}
+
+static void add_counter(struct page *page, const struct source *source,
+			const struct counter *counter, const struct schema *schema,
+			const struct label_sets *sets)
+{
+	int metric = schema_find_metric(schema, counter->metric, NULL);
+
+	for (size_t i = 0; metric >= 0 && i < sets->count; i++) {
+		uint64_t value = sets->sets[i].values[metric];
+
+		if (counter->sparse && !value)
+			continue;
+		add_family(page, counter->name, "counter", counter->help);
+		add_series(page, counter->name, source, sets->names, sets->sets[i].node);
+		add_value(page, value, streq(schema->metrics[metric].unit, "nanoseconds"));
+	}
+}
+
+static void add_histogram(struct page *page, const struct source *source, const struct trie *names,
+			  const struct label_set *set)
+{
+	uint64_t count = 0;
+
+	add_family(page, HISTOGRAM, "histogram", "Latency of calls, where it is known.");
+	for (size_t edge = 0; edge <= HISTOGRAM_EDGES; edge++) {
+		count += set->buckets[edge];
+		add_series(page, HISTOGRAM "_bucket", source, names, set->node);
+		buffer_add_string(page->out, ",le=\"");
+		if (edge < HISTOGRAM_EDGES)
+			add_seconds(page->out, histogram_edges_ns[edge]);
+		else
+			buffer_add_string(page->out, "+Inf");
+		buffer_add_char(page->out, '"');
+		add_value(page, count, false);
+	}
+	add_series(page, HISTOGRAM "_sum", source, names, set->node);
+	add_value(page, set->timed_ns, true);
+	add_series(page, HISTOGRAM "_count", source, names, set->node);
+	add_value(page, count, false);
+}
+
+static const struct source *find_source(const struct snapshot_info *info)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		if (streq(sources[i].profile, info->schema->name))
+			return &sources[i];
+	return NULL;
+}
+
+static int add_live(struct page *page, const struct snapshot *snapshot)
+{
+	DEINIT(label_sets_deinit) struct label_sets sets = {};
+	const struct snapshot_info *info = snapshot_info(snapshot);
+	const struct source *source = find_source(info);
+
+	if (!source)
+		return 0;
+	if (label_sets_init(&sets, snapshot, source->detail))
+		return -ENOMEM;
+	for (const struct counter *counter = source->counters; counter->metric; counter++)
+		add_counter(page, source, counter, info->schema, &sets);
+	for (size_t i = 0; source->histogram && i < sets.count; i++)
+		add_histogram(page, source, sets.names, &sets.sets[i]);
+	return 0;
+}
+
+static void start_profile_series(struct page *page, const struct snapshot_info *info,
+				 const char *name, const char *type, const char *help)
+{
+	add_family(page, name, type, help);
+	buffer_add_string(page->out, name);
+	add_label(page, '{', "profile", text_of(info->schema->name));
+}
+
+static void add_totals_of_kind(struct page *page, const struct snapshot_info *info, bool gauge)
+{
+	for (size_t i = 0; !find_source(info) && i < info->schema->n_metrics; i++) {
+		const struct metric *metric = &info->schema->metrics[i];
+
+		if (metric->gauge != gauge)
+			continue;
+		start_profile_series(page, info,
+				     gauge ? "iorfs_profile_level" : "iorfs_profile_total",
+				     gauge ? "gauge" : "counter",
+				     "The total of an imported metric, in its own unit.");
+		add_label(page, ',', "metric", text_of(metric->name));
+		add_label(page, ',', "unit", text_of(metric->unit));
+		add_value(page, info->totals[i], false);
+	}
+}
+
+static void add_totals(struct page *page, const struct snapshot *snapshot)
+{
+	add_totals_of_kind(page, snapshot_info(snapshot), false);
+}
+
+static void add_levels(struct page *page, const struct snapshot *snapshot)
+{
+	add_totals_of_kind(page, snapshot_info(snapshot), true);
+}
+
+static void add_losses(struct page *page, const struct snapshot *snapshot)
+{
+	const struct snapshot_info *info = snapshot_info(snapshot);
+
+	for (size_t i = 0; i < info->n_tallies; i++) {
+		const char *cause = after_prefix(info->tallies[i].name, "lost_");
+
+		if (!cause)
+			continue;
+		start_profile_series(page, info, "iorfs_lost_total", "counter",
+				     "Events that were lost, or kept without their detail.");
+		add_label(page, ',', "cause", text_of(cause));
+		add_value(page, info->tallies[i].value, false);
+	}
+}
+
+static void add_folds(struct page *page, const struct snapshot *snapshot)
+{
+	start_profile_series(page, snapshot_info(snapshot), "iorfs_folds_total", "counter",
+			     "Times that the profile gave up detail to stay within its memory.");
+	add_value(page, snapshot_tally(snapshot, "folds"), false);
+}
+
+static void add_start(struct page *page, const struct snapshot *snapshot)
+{
+	start_profile_series(page, snapshot_info(snapshot), "iorfs_window_start_time_seconds",
+			     "gauge",
+			     "When the counters started from 0, in Unix time; 0 if unknown.");
+	add_value(page, snapshot_info(snapshot)->start_ns, true);
+}
+
+int render_prometheus(const struct render_input *input, struct buffer *out, struct why *why)
+{
+	/* Families that all profiles share, and whose samples must stand together. */
+	static void (*const shared[])(struct page * page, const struct snapshot *snapshot) = {
+		add_totals, add_levels, add_losses, add_folds, add_start,
+	};
+	DEINIT(page_deinit) struct page page = { out };
+	const struct bundle *bundle = input->bundle;
+
+	for (size_t i = 0; i < bundle->count; i++)
+		if (add_live(&page, bundle->parts[i]))
+			return explain_oom(why);
+	for (size_t family = 0; family < ARRAY_SIZE(shared); family++)
+		for (size_t i = 0; i < bundle->count; i++)
+			shared[family](&page, bundle->parts[i]);
+	return page.scratch.err ? explain_oom(why) : 0;
+}
