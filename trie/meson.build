@@ -1,1 +1,22 @@
-trie = declare_dependency(dependencies: base)
+trie = declare_dependency(
+  link_with: static_library(
+    'trie',
+    'fold.c',
+    'graft.c',
+    'ledger.c',
+    'memo.c',
+    'merge.c',
+    'profile.c',
+    'rows.c',
+    'schema.c',
+    'sheet.c',
+    'since.c',
+    'snapshot.c',
+    'spell.c',
+    'sum.c',
+    'trie.c',
+    'windows.c',
+    dependencies: base,
+  ),
+  dependencies: base,
+)

@@ -31,7 +31,9 @@ uint64_t profile_generation(const struct profile *profile);
  * "lost_overflow".
  */
 void profile_add(struct profile *profile, const uint32_t *key, const uint64_t *values);
-/* Queues an addition to a tally. Adding 0 declares it; a reset keeps the name and clears the value.
+/*
+ * Queues an addition to a tally. Adding 0 declares it; a reset keeps the name and clears the value.
+ * Names are cut to 63 bytes. Past 63 tallies, further losses add up in "lost_other".
  */
 void profile_tally(struct profile *profile, const char *name, uint64_t amount);
 /* Makes all that is queued visible at once, then folds if the profile is past its budget. */
@@ -40,7 +42,7 @@ void profile_commit(struct profile *profile);
 /* Adds every row and tally of a snapshot, by the names of its fields and metrics, and commits. */
 int profile_merge(struct profile *profile, const struct snapshot *snapshot, struct why *why);
 
-/* For imports: a window of their own, and a sentence for summary.txt. */
+/* For imports: a window of their own, and a sentence for summary.txt (8 KiB of them in all). */
 void profile_set_window(struct profile *profile, uint64_t start_ns, uint64_t end_ns);
 int profile_note(struct profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -13,6 +13,7 @@
 #define COLUMNS_MAX 8
 #define FIELDS_MAX 128
 #define METRICS_MAX 64
+#define VIEWS_MAX 256
 
 /* The frames that stand for a gap. An empty value reads as FRAME_NONE. */
 #define FRAME_NONE "[none]"
@@ -82,6 +83,21 @@ static inline bool field_is_word(const struct field *field)
 {
 	return field->kind < FIELD_PATH;
 }
+
+static inline bool field_is_chain(const struct field *field)
+{
+	return field->kind == FIELD_PATH || field->kind == FIELD_STACK;
+}
+
+/* The position of a word among those of its column. */
+unsigned schema_level(const struct schema *schema, unsigned field);
+/* The position of the path or stack that has this column, or -1 for a column of words. */
+int schema_chain(const struct schema *schema, unsigned column);
+
+/* A deep copy with one reference, or NULL. Only such a copy may be given to the other two. */
+const struct schema *schema_copy(const struct schema *schema);
+const struct schema *schema_ref(const struct schema *copy);
+void schema_unref(const struct schema *copy);
 
 /* Whether the limits above hold, names are unique, and columns and views make sense. */
 int schema_check(const struct schema *schema, struct why *why);

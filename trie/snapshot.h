@@ -24,6 +24,7 @@ struct snapshot_info {
 	uint64_t end_ns;
 	uint64_t version; /* of its profile when taken; 0 for one that was computed */
 	size_t memory;
+	size_t row_memory;	     /* the same without the trie, which snapshots may share */
 	const struct tally *tallies; /* "folds" and "folded_rows" too, once it has folded */
 	size_t n_tallies;
 	const char *const *notes; /* sentences for summary.txt */
@@ -61,3 +62,6 @@ int snapshot_since(struct snapshot *after, struct snapshot *before, struct snaps
  */
 int snapshot_sum(struct snapshot *const *parts, const char *const *names, size_t count,
 		 size_t max_memory, struct snapshot **out, struct why *why);
+/* An empty snapshot with the schema that snapshot_sum() gives with names. */
+int snapshot_sum_shape(struct snapshot *const *parts, size_t count, struct snapshot **out,
+		       struct why *why);

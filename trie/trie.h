@@ -42,6 +42,8 @@ struct text trie_frame(const struct trie *trie, uint32_t node);
 /* For the adding thread. A snapshot has counts of its own. */
 uint32_t trie_nodes(const struct trie *trie);
 uint32_t trie_names(const struct trie *trie);
+
+/* Any thread. */
 size_t trie_memory(const struct trie *trie);
 
 /*

@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: MIT */
+#include "trie/rows.h"
+
+#include "base/array.h"
+
+#define FIRST_CHUNK_ROWS 16
+#define PREFETCH_DISTANCE 8
+
+const uint32_t rows_lost_key[COLUMNS_MAX] = { [0 ... COLUMNS_MAX - 1] = NODE_LOST };
+
+static size_t chunk_size(size_t capacity, size_t stride)
+{
+	return sizeof(struct chunk) + capacity * stride * sizeof(uint32_t);
+}
+
+static void chunk_unref(struct chunk *chunk)
+{
+	if (refs_put(&chunk->refs))
+		free(chunk);
+}
+
+static void shelf_unref(struct shelf *shelf)
+{
+	if (!shelf || !refs_put(&shelf->refs))
+		return;
+	for (size_t i = 0; i < shelf->count; i++)
+		chunk_unref(shelf->chunks[i]);
+	free(shelf);
+}
+
+void rows_init(struct rows *rows, const struct schema *schema)
+{
+	*rows = (struct rows){ schema_columns(schema), (unsigned)schema->n_metrics };
+}
+
+void rows_deinit(struct rows *rows)
+{
+	shelf_unref(rows->shelf);
+	index_deinit(&rows->index);
+	*rows = (struct rows){ rows->n_columns, rows->n_metrics };
+}
+
+void rows_share(struct rows *copy, const struct rows *rows)
+{
+	*copy = *rows;
+	copy->index = (struct index){ .count = rows->index.count };
+	if (copy->shelf)
+		refs_get(&copy->shelf->refs);
+}
+
+size_t rows_memory(const struct rows *rows)
+{
+	return rows->chunk_memory + index_memory(&rows->index) +
+	       (rows->shelf ? rows->shelf->capacity * sizeof(struct chunk *) : 0);
+}
+
+/* Makes the shelf private, with room for so many chunks. */
+static bool own_shelf(struct rows *rows, size_t chunks)
+{
+	struct shelf *old = rows->shelf, *shelf;
+	size_t count = old ? old->count : 0, capacity = count + count / 2 + 4;
+
+	if (old && chunks <= old->capacity && !refs_shared(&old->refs))
+		return true;
+	shelf = malloc(sizeof(*shelf) + capacity * sizeof(struct chunk *));
+	if (!shelf)
+		return false;
+	atomic_init(&shelf->refs, 1);
+	shelf->count = count;
+	shelf->capacity = capacity;
+	for (size_t i = 0; i < count; i++) {
+		shelf->chunks[i] = old->chunks[i];
+		refs_get(&shelf->chunks[i]->refs);
+	}
+	shelf_unref(old);
+	rows->shelf = shelf;
+	return true;
+}
+
+static unsigned width_of(uint64_t value)
+{
+	return (value != 0) + (value > UINT32_MAX);
+}
+
+static void store_value(const struct chunk *chunk, uint32_t *row, unsigned metric, uint64_t value)
+{
+	if (chunk->width[metric])
+		row[chunk->offset[metric]] = (uint32_t)value;
+	if (chunk->width[metric] == 2)
+		row[chunk->offset[metric] + 1] = (uint32_t)(value >> 32);
+}
+
+static void copy_rows(const struct rows *rows, struct chunk *to, const struct chunk *from,
+		      size_t count)
+{
+	if (to->stride == from->stride) {
+		memcpy(to->words, from->words, count * to->stride * sizeof(uint32_t));
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t *old = &from->words[i * from->stride];
+		uint32_t *row = &to->words[i * to->stride];
+
+		memcpy(row, old, rows->n_columns * sizeof(*row));
+		for (unsigned m = 0; m < rows->n_metrics; m++)
+			store_value(to, row, m, chunk_value(from, old, m));
+	}
+}
+
+/* A private chunk in the place of old, which may be NULL, with room for values at position. */
+static struct chunk *replace_chunk(struct rows *rows, struct chunk *old, size_t position,
+				   const uint64_t *values)
+{
+	size_t number = position / CHUNK_ROWS;
+	struct chunk layout = { .refs = 1, .stride = rows->n_columns }, *chunk;
+
+	layout.capacity = number ? CHUNK_ROWS : FIRST_CHUNK_ROWS;
+	while (!number && layout.capacity < MIN(rows->index.count + 1, CHUNK_ROWS))
+		layout.capacity *= 2;
+	for (unsigned m = 0; m < rows->n_metrics; m++) {
+		layout.offset[m] = layout.stride;
+		layout.width[m] = MAX(width_of(values[m]), old ? old->width[m] : 0U);
+		layout.stride += layout.width[m];
+	}
+	chunk = malloc(chunk_size(layout.capacity, layout.stride));
+	if (!chunk)
+		return NULL;
+	*chunk = layout;
+	rows->chunk_memory += chunk_size(chunk->capacity, chunk->stride);
+	if (old) {
+		copy_rows(rows, chunk, old,
+			  MIN(rows->index.count - number * CHUNK_ROWS, CHUNK_ROWS));
+		rows->chunk_memory -= chunk_size(old->capacity, old->stride);
+		chunk_unref(old);
+	} else {
+		rows->shelf->count++;
+	}
+	rows->shelf->chunks[number] = chunk;
+	return chunk;
+}
+
+static bool chunk_takes(const struct rows *rows, struct chunk *chunk, size_t slot,
+			const uint64_t *values)
+{
+	bool fits = slot < chunk->capacity && !refs_shared(&chunk->refs);
+
+	for (unsigned m = 0; m < rows->n_metrics; m++)
+		fits &= width_of(values[m]) <= chunk->width[m];
+	return fits;
+}
+
+/* Writes a row that is there, or the next one. A failure changes no row. */
+static bool store_row(struct rows *rows, size_t position, const uint32_t *key,
+		      const uint64_t *values)
+{
+	size_t number = position / CHUNK_ROWS, slot = position % CHUNK_ROWS;
+	struct chunk *chunk;
+	uint32_t *row;
+
+	if (position >= INT32_MAX || !own_shelf(rows, number + 1))
+		return false;
+	chunk = number < rows->shelf->count ? rows->shelf->chunks[number] : NULL;
+	if (!chunk || !chunk_takes(rows, chunk, slot, values))
+		chunk = replace_chunk(rows, chunk, position, values);
+	if (!chunk)
+		return false;
+	row = &chunk->words[slot * chunk->stride];
+	for (unsigned c = 0; c < rows->n_columns; c++)
+		row[c] = key[c];
+	for (unsigned m = 0; m < rows->n_metrics; m++)
+		store_value(chunk, row, m, values[m]);
+	return true;
+}
+
+uint64_t rows_hash(const struct rows *rows, const uint32_t *key)
+{
+	uint64_t mixed = 0;
+
+	for (unsigned c = 0; c < rows->n_columns; c++)
+		mixed = (mixed + key[c]) * 0x9e3779b97f4a7c15;
+	return hash_u64(mixed);
+}
+
+static uint64_t hash_of_row(const void *rows, uint32_t position)
+{
+	return rows_hash(rows, rows_key(rows, position));
+}
+
+static bool same_key(const struct rows *rows, const uint32_t *a, const uint32_t *b)
+{
+	for (unsigned c = 0; c < rows->n_columns; c++)
+		if (a[c] != b[c])
+			return false;
+	return true;
+}
+
+static bool search(const struct rows *rows, const uint32_t *key, struct index_probe *probe,
+		   uint32_t *position)
+{
+	*probe = index_probe(&rows->index, rows_hash(rows, key));
+	while (index_next(&rows->index, probe, position))
+		if (same_key(rows, rows_key(rows, *position), key))
+			return true;
+	return false;
+}
+
+int rows_reserve(struct rows *rows, size_t count)
+{
+	return index_grow(&rows->index, MAX(count, rows->index.count), hash_of_row, rows);
+}
+
+bool rows_find(const struct rows *rows, const uint32_t *key, size_t *position)
+{
+	uint32_t id = rows->index.count;
+	struct index_probe probe;
+	bool found = same_key(rows, key, rows_lost_key) ? rows->has_lost
+							: search(rows, key, &probe, &id);
+
+	*position = id;
+	return found;
+}
+
+void rows_get(const struct rows *rows, size_t position, struct row *row)
+{
+	const uint32_t *key = rows_key(rows, position);
+
+	for (unsigned c = 0; c < rows->n_columns; c++)
+		row->key[c] = key[c];
+	if (position == rows->index.count)
+		memcpy(row->values, rows->lost, rows->n_metrics * sizeof(*row->values));
+	else
+		for (unsigned m = 0; m < rows->n_metrics; m++)
+			row->values[m] =
+				chunk_value(rows->shelf->chunks[position / CHUNK_ROWS], key, m);
+}
+
+static void add_to_lost(struct rows *rows, const uint64_t *values)
+{
+	for (unsigned m = 0; m < rows->n_metrics; m++)
+		rows->lost[m] += values[m];
+	rows->has_lost = true;
+}
+
+/* Adds values to the totals. Whether what these had room for, in taken, needs a row in a chunk. */
+static bool admit(struct rows *rows, const uint32_t *key, const uint64_t *values, uint64_t *taken)
+{
+	uint64_t any = 0;
+
+	for (unsigned m = 0; m < rows->n_metrics; m++) {
+		taken[m] = MIN(values[m], UINT64_MAX - rows->totals[m]);
+		rows->overflowed |= taken[m] != values[m];
+		rows->totals[m] += taken[m];
+		any |= taken[m];
+	}
+	if (any && same_key(rows, key, rows_lost_key)) {
+		add_to_lost(rows, taken);
+		return false;
+	}
+	return any;
+}
+
+static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *values)
+{
+	bool has_room = index_reserve(&rows->index, hash_of_row, rows) == 0;
+	struct index_probe probe;
+	uint32_t position;
+
+	if (search(rows, key, &probe, &position)) {
+		uint64_t sums[METRICS_MAX];
+
+		for (unsigned m = 0; m < rows->n_metrics; m++)
+			sums[m] = rows_value(rows, position, m) + values[m];
+		return store_row(rows, position, key, sums);
+	}
+	if (!has_room || !store_row(rows, rows->index.count, key, values))
+		return false;
+	index_add(&rows->index, &probe);
+	return true;
+}
+
+void rows_add(struct rows *rows, const uint32_t *key, const uint64_t *values)
+{
+	uint64_t taken[METRICS_MAX];
+
+	if (admit(rows, key, values, taken) && !add_by_key(rows, key, taken)) {
+		add_to_lost(rows, taken);
+		rows->failures++;
+	}
+}
+
+void rows_append(struct rows *rows, const uint32_t *key, const uint64_t *values)
+{
+	uint64_t taken[METRICS_MAX];
+
+	if (!admit(rows, key, values, taken))
+		return;
+	if (store_row(rows, rows->index.count, key, taken)) {
+		rows->index.count++;
+	} else {
+		add_to_lost(rows, taken);
+		rows->failures++;
+	}
+}
+
+void rows_add_all(struct rows *rows, const struct rows *other)
+{
+	struct row row;
+
+	for (size_t i = 0; i < rows_count(other); i++) {
+		if (i + PREFETCH_DISTANCE < other->index.count)
+			index_prefetch(&rows->index, hash_of_row(other, i + PREFETCH_DISTANCE));
+		rows_get(other, i, &row);
+		rows_add(rows, row.key, row.values);
+	}
+}
