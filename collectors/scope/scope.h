@@ -57,3 +57,31 @@ int scope_check_within(struct scope *scope, const struct scope_spec *spec, struc
  * that it was created with, whatever processes do later.
  */
 int scope_set(struct scope *scope, const struct scope_spec *spec, bool confined, struct why *why);
+
+struct bpf_object;
+
+/*
+ * Between the opening and the load of an object that includes scope.bpf.h. It says why if there is
+ * no root or no BTF, so call it with NULL before the opening.
+ */
+int scope_share(struct scope *scope, struct bpf_object *object, struct why *why);
+
+/* After scope_share(): whether programs read kernel memory directly, or by a helper. */
+bool scope_has_direct_loads(struct scope *scope);
+
+/* For collectors without BPF: what a task must be, all at once, to be in the scope now. */
+struct scope_terms {
+	bool by_pid;	       /* one of scope_members() */
+	bool awaits_exec;      /* COMMAND has not run its execve yet */
+	char cgroup[PATH_MAX]; /* in this directory or below it; "" for any */
+	char comm[16];	       /* "" for any */
+	pid_t launcher;	       /* not this process; 0 once it has gone */
+};
+
+void scope_terms(struct scope *scope, struct scope_terms *terms);
+
+/*
+ * With by_pid: the live processes in the scope, with a COMMAND that awaits its execve. Children are
+ * among them only where BPF can follow forks. The caller frees *pids.
+ */
+int scope_members(struct scope *scope, pid_t **pids, size_t *count, struct why *why);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "collectors/bpf/kernel_types.bpf.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/*
+ * What every BPF program starts from. Functions that are not static are verified once each, not
+ * once for each way of reaching them: that is what keeps the start quick. They take kernel objects
+ * as plain addresses, since older verifiers pass them no typed pointers.
+ */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define READ_ONCE(place) (*(const volatile typeof(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile typeof(place) *)&(place) = (value))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
+
+/* Since Linux 6.2. A direct load costs a tenth of bpf_probe_read_kernel(). */
+#define HAS_DIRECT_LOADS bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)
+
+/*
+ * What a kernel address holds, or 0 if it is not mapped. Read as part of a cpumask, a pointer
+ * comes out as a number, which may be hashed and passed on.
+ */
+#define KERNEL_AT(address)                                                          \
+	({                                                                          \
+		const void *from_ = (address);                                      \
+		typeof((void)0, *(address)) value_;                                 \
+		if (HAS_DIRECT_LOADS)                                               \
+			value_ = *(const volatile typeof(value_) *)bpf_rdonly_cast( \
+				from_, bpf_core_type_id_kernel(struct cpumask));    \
+		else                                                                \
+			bpf_probe_read_kernel(&value_, sizeof(value_), from_);      \
+		value_;                                                             \
+	})
+
+/* A member of a kernel object: KERNEL(file, f_path.dentry). */
+#define KERNEL(object, member) KERNEL_AT(&(object)->member)
+
+/* A typed pointer as a plain address. */
+static __always_inline __u64 kernel_address(const void *pointer)
+{
+	__u64 address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+static __always_inline void *map_slot(void *array, __u32 index)
+{
+	return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ (hash >> 32);
+}

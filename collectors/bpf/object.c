@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+#include "collectors/bpf/object.h"
+
+#include <bpf/bpf.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define ITERATOR_READ_BYTES 65536
+
+__attribute__((format(printf, 2, 0))) static int print_all(enum libbpf_print_level level,
+							   const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static void choose_printer(void)
+{
+	const char *debug = getenv("IORFS_DEBUG");
+
+	libbpf_set_print(debug && streq(debug, "bpf") ? print_all : NULL);
+}
+
+static bool capable(unsigned capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+int object_prepare(struct why *why)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, choose_printer);
+	if (!capable(CAP_SYS_ADMIN) && !(capable(CAP_BPF) && capable(CAP_PERFMON)))
+		return explain(
+			why, -EPERM,
+			"tracing needs root: use sudo, or --collect none to read imported profiles only");
+	if (access(BTF_PATH, R_OK) < 0)
+		return explain(why, -EOPNOTSUPP,
+			       "this kernel has no BTF (" BTF_PATH
+			       "): mount /sys, or boot one built with CONFIG_DEBUG_INFO_BTF=y");
+	return 0;
+}
+
+int object_explain(int err, const char *action, struct why *why)
+{
+	switch (-err) {
+	case EPERM:
+		return explain(
+			why, err,
+			"not permitted to %s: run as the host's root, outside user namespaces, seccomp filters and kernel lockdown",
+			action);
+	case ENOMEM:
+		return explain(why, err, "no memory to %s: free some, or raise the cgroup's limit",
+			       action);
+	case EMFILE:
+	case ENFILE:
+		return explain(why, err, "no descriptors left to %s: raise ulimit -n", action);
+	default:
+		return explain(
+			why, -EOPNOTSUPP,
+			"this kernel cannot %s (%s): use Linux 6.1 or later with CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS; IORFS_DEBUG=bpf shows details",
+			action, strerror(-err));
+	}
+}
+
+int object_load(struct bpf_object_skeleton *skeleton, struct why *why)
+{
+	int err = bpf_object__load_skeleton(skeleton);
+
+	return err ? object_explain(err, "load the BPF programs", why) : 0;
+}
+
+int object_attach(struct bpf_object_skeleton *skeleton, struct why *why)
+{
+	int err = bpf_object__attach_skeleton(skeleton);
+
+	return err ? object_explain(err, "attach the BPF programs", why) : 0;
+}
+
+int object_share_maps(struct bpf_object *to, const struct bpf_object *from, struct why *why)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, to)
+	{
+		const struct bpf_map *shared;
+		int err;
+
+		if (bpf_map__is_internal(map))
+			continue;
+		shared = bpf_object__find_map_by_name(from, bpf_map__name(map));
+		err = shared ? bpf_map__reuse_fd(map, bpf_map__fd(shared)) : 0;
+		if (err)
+			return object_explain(err, "share a BPF map", why);
+	}
+	return 0;
+}
+
+uint64_t object_misses(const struct bpf_object *object)
+{
+	struct bpf_program *program;
+	uint64_t misses = 0;
+
+	bpf_object__for_each_program(program, object)
+	{
+		struct bpf_prog_info info = {};
+		uint32_t size = sizeof(info);
+		int fd = bpf_program__fd(program);
+
+		if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
+			misses += info.recursion_misses;
+	}
+	return misses;
+}
+
+int object_iterate(const struct bpf_link *iterator, struct buffer *out)
+{
+	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(iterator));
+
+	if (fd < 0)
+		return fd;
+	for (;;) {
+		char *room = buffer_reserve(out, ITERATOR_READ_BYTES);
+		ssize_t got;
+
+		if (!room)
+			return out->err;
+		got = read(fd, room, ITERATOR_READ_BYTES);
+		if (got == 0)
+			return 0;
+		if (got > 0)
+			out->len += (size_t)got;
+		else if (errno != EAGAIN && errno != EINTR)
+			return -errno;
+	}
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/why.h"
+
+/*
+ * Loading BPF programs, with one line for each failure. libbpf and the verifier stay silent unless
+ * IORFS_DEBUG=bpf. Any thread.
+ *
+ *	object_prepare(why), x_bpf__open(), scope_share(), object_load(), object_attach()
+ */
+int object_prepare(struct why *why);
+int object_load(struct bpf_object_skeleton *skeleton, struct why *why);
+int object_attach(struct bpf_object_skeleton *skeleton, struct why *why);
+
+/* Gives the reason for err, a failure to do what is named: "create a BPF map". */
+int object_explain(int err, const char *action, struct why *why);
+
+/* Before the load of to: each map that from has under the same name becomes that one. */
+int object_share_maps(struct bpf_object *to, const struct bpf_object *from, struct why *why);
+
+/* The runs of its programs that the kernel skipped, because one was under way on that CPU. */
+uint64_t object_misses(const struct bpf_object *object);
+
+/* Runs an attached iterator, and appends what it wrote. */
+int object_iterate(const struct bpf_link *iterator, struct buffer *out);

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#pragma once
+
+#include "collectors/bpf/journal.bpf.h"
+
+/*
+ * The path of a dentry. Every call walks to the root and mixes a fingerprint, which any rename or
+ * move on the way changes. Only for a new fingerprint does a second walk copy the names. The
+ * kernel is not locked meanwhile, so the copy counts only if it met the same fingerprint.
+ */
+#define WALK_STEPS_MAX 8192 /* 2,048 names, and the mounts between them */
+#define WALK_TRIES 8
+#define WALK_AGAIN TEXT_FIXED_IDS
+#define NAME_MASK 2047 /* FUSE allows more than NAME_MAX */
+
+struct walk {
+	struct dentry *dentry;
+	struct vfsmount *mount;
+	struct dentry *top; /* the last to visit in this mount */
+	struct dentry *root;
+	struct vfsmount *root_mount;
+	__u64 hash;
+	__u32 length;
+	__u32 sequences; /* odd if a rename was under way */
+	struct text_record *text;
+};
+
+/* Moves on from the top of a mount. false at the end of the path. */
+static __always_inline bool walk_leave_mount(struct walk *walk)
+{
+	struct mount *mount = (void *)walk->mount - bpf_core_field_offset(struct mount, mnt);
+	struct mount *parent;
+
+	if (walk->dentry == walk->root && walk->mount == walk->root_mount)
+		return false;
+	if (walk->dentry != walk->top)
+		return true;
+	parent = KERNEL(mount, mnt_parent);
+	if (parent == mount || !parent)
+		return false;
+	walk->dentry = KERNEL(mount, mnt_mountpoint);
+	walk->mount = &parent->mnt;
+	walk->top = KERNEL(parent, mnt.mnt_root);
+	return true;
+}
+
+static __always_inline bool walk_copy_name(struct text_record *text, const struct dentry *dentry,
+					   __u64 length)
+{
+	__u64 start = text->start - length - 1;
+
+	barrier_var(start);
+	if (start >= TEXT_BYTES_MAX)
+		return false;
+	text->start = start;
+	text->bytes[start] = '/';
+	bpf_probe_read_kernel(text->bytes + start + 1, length & NAME_MASK,
+			      KERNEL(dentry, d_name.name));
+	return true;
+}
+
+/* One name or one mount, for bpf_loop(): 1 ends the walk. */
+static __always_inline long walk_step(struct walk *walk, bool copying)
+{
+	struct dentry *dentry = walk->dentry, *parent;
+	__u64 hash_len;
+	__u32 sequence;
+
+	if (dentry == walk->top || dentry == walk->root) {
+		if (!walk_leave_mount(walk))
+			return 1;
+		if (walk->dentry != dentry || dentry == walk->top)
+			return 0;
+	}
+	parent = KERNEL(dentry, d_parent);
+	if (parent == dentry || !parent)
+		return 1;
+	hash_len = KERNEL(dentry, d_name.hash_len);
+	walk->length += (hash_len >> 32) + 1;
+	if (walk->length >= TEXT_BYTES_MAX)
+		return 1;
+	if (copying && !walk_copy_name(walk->text, dentry, hash_len >> 32))
+		return 1;
+	/* It counts the renames, which tells names with one hash apart. */
+	sequence = KERNEL(dentry, d_seq.seqcount.sequence);
+	if (copying)
+		walk->sequences |= sequence;
+	walk->hash = hash_mix(walk->hash + (__u64)dentry, hash_len + ((__u64)sequence << 43));
+	walk->dentry = parent;
+	return 0;
+}
+
+static long walk_hash_step(__u32 index, struct walk *walk)
+{
+	return walk_step(walk, false);
+}
+
+static long walk_copy_step(__u32 index, struct walk *walk)
+{
+	return walk_step(walk, true);
+}
+
+static __always_inline void walk_begin(struct walk *walk, __u64 turn, const struct path *path,
+				       const struct fs_struct *fs)
+{
+	struct dentry *dentry = KERNEL(path, dentry);
+	struct vfsmount *mount = KERNEL(path, mnt);
+	struct inode *inode = KERNEL(dentry, d_inode);
+
+	/* The address of a dentry is soon reused; with the same inode and name hash, it is not. */
+	*walk = (struct walk){
+		.dentry = dentry,
+		.mount = mount,
+		.top = KERNEL(mount, mnt_root),
+		.root = KERNEL(fs, root.dentry),
+		.root_mount = KERNEL(fs, root.mnt),
+		.hash = hash_mix(text_seed(turn, FORM_PATH) + (__u64)mount,
+				 KERNEL(inode, i_ino) + ((__u64)KERNEL(inode, i_generation) << 32)),
+	};
+}
+
+static __always_inline void text_describe(struct text_record *text, const struct dentry *dentry)
+{
+	struct inode *inode = KERNEL(dentry, d_inode);
+	struct super_block *filesystem = KERNEL(dentry, d_sb);
+
+	text->device = KERNEL(filesystem, s_dev);
+	text->inode = KERNEL(inode, i_ino);
+	text->mode = KERNEL(inode, i_mode);
+	text->major = KERNEL(inode, i_rdev) >> 20;
+	text->flags = KERNEL(dentry, d_hash.pprev) ? 0 : TEXT_UNLINKED;
+}
+
+__noinline __u64 walk_send(__u64 turn, __u64 path, __u64 fs, __u64 id, __u32 length)
+{
+	long offset =
+		text_append(turn, FORM_PATH, length < TEXT_BYTES_MAX ? length : TEXT_BYTES_MAX);
+	struct text_record *text = journal_at(turn, offset);
+	struct walk walk;
+
+	if (!text)
+		return TEXT_LOST;
+	walk_begin(&walk, turn, (void *)path, (void *)fs);
+	text_describe(text, walk.dentry);
+	if (length >= TEXT_BYTES_MAX)
+		text->flags |= TEXT_TRUNCATED;
+	text->start = text->end;
+	walk.text = text;
+	bpf_loop(WALK_STEPS_MAX, walk_copy_step, &walk, 0);
+	if (text_id(walk.hash) != id || walk.length != length || walk.sequences & 1)
+		return WALK_AGAIN;
+	return text_send(turn, offset, id);
+}
+
+__noinline __u64 walk_once(__u64 turn, __u64 path, __u64 fs)
+{
+	struct walk walk;
+	__u64 id;
+
+	walk_begin(&walk, turn, (void *)path, (void *)fs);
+	bpf_loop(WALK_STEPS_MAX, walk_hash_step, &walk, 0);
+	id = text_id(walk.hash);
+	return likely(text_is_sent(turn, id)) ? id : walk_send(turn, path, fs, id, walk.length);
+}
+
+/* The id of a struct path, as a task with that fs_struct sees it. */
+static __always_inline __u64 walk_path(__u64 turn, const struct path *path,
+				       const struct fs_struct *fs)
+{
+#pragma nounroll
+	for (int tries = 0; tries < WALK_TRIES; tries++) {
+		__u64 id = walk_once(turn, (__u64)path, (__u64)fs);
+
+		if (likely(id != WALK_AGAIN))
+			return id;
+	}
+	return TEXT_UNKNOWN;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "collectors/scope/scope.bpf.h"
+
+/* Run once, by the daemon: notes its namespaces. */
+SEC("raw_tp")
+int find_ourselves(void *context)
+{
+	struct scope_state *state = map_slot(&scope_state, 0);
+	const struct task_struct *task = (void *)bpf_get_current_task();
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	const struct upid *number;
+
+	if (!state)
+		return 0;
+	state->pid_level = BPF_CORE_READ(pid, level);
+	number = (void *)&pid->numbers[0] + state->pid_level * bpf_core_type_size(struct upid);
+	state->pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+	state->cgroup_root_id =
+		BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
+	state->direct_loads = HAS_DIRECT_LOADS;
+	return 0;
+}
+
+/* It comes before the child first runs. */
+SEC("tp_btf/sched_process_fork")
+int scope_fork(__u64 *context)
+{
+	const struct task_struct *parent = (void *)context[0], *child = (void *)context[1];
+	struct scope_state *state = map_slot(&scope_state, 0);
+	__u32 from, to;
+
+	if (!state || child->pid != child->tgid)
+		return 0;
+	from = scope_pid_in(state, parent);
+	to = scope_pid_in(state, child);
+	state->marks[to % SCOPE_PID_LIMIT] =
+		state->marks[from % SCOPE_PID_LIMIT] & state->inherited;
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int scope_exec(__u64 *context)
+{
+	struct scope_state *state = map_slot(&scope_state, 0);
+	__u8 *marks;
+
+	if (!state)
+		return 0;
+	marks = &state->marks[scope_pid_in(state, (void *)context[0]) % SCOPE_PID_LIMIT];
+	if (*marks & MARK_BEFORE_EXEC)
+		*marks &= ~MARK_BEFORE_EXEC;
+	return 0;
+}
