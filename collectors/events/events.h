@@ -14,13 +14,21 @@ struct event_spec {
 	 */
 	struct perf_event_attr attr;
 	const char *filter; /* NULL, or a tracepoint's filter */
+	/*
+	 * NULL, or the descriptor of a BPF program that passes only the scope's samples. The event
+	 * then runs on each CPU and not on each thread. A timer needs that: a thread's own starts
+	 * a whole period anew, and so never fires in one that lives for less. Not for tracepoints,
+	 * where a program filters for all their users.
+	 */
+	const int *gate;
 };
 
 struct events_config {
-	const struct event_spec *specs; /* copied; with none, it only keeps events_tasks() */
+	const struct event_spec *specs; /* copied, but not what they point to; with none, it only
+					   keeps events_tasks() */
 	size_t n_specs;
-	size_t ring_bytes; /* for each CPU: a power of two, or 0 for 256K */
-	bool debuginfod;
+	size_t ring_bytes;	/* for each CPU: a power of two, or 0 for 256K */
+	const char *debuginfod; /* as in struct symbols_options */
 	/* A sample of a task in the scope, once. It lasts for the call. */
 	void (*sample)(void *context, const struct perf_sample *sample);
 	void *context;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/perf/perf_data.h"
 
+#include <inttypes.h>
+
 #include "base/array.h"
 #include "base/units.h"
 #include "collectors/perf/counters.h"
@@ -330,9 +332,10 @@ static int add_notes(struct reader *reader)
 	struct symbols_counters counters = symbols_counters(reader->symbols);
 	uint64_t unnamed = counters.binaries_missing + counters.binaries_mismatched;
 	const char *host = reader->file.host;
-	int err = profile_note(reader->profile, "Recorded by perf%s%s: %s of samples.",
-			       host ? " on " : "", host ?: "",
-			       human_time(reader->last_ns - reader->first_ns).text);
+	int err = profile_note(
+		reader->profile, "Recorded by perf%s%s: %s of samples. Binaries read: %" PRIu64 ".",
+		host ? " on " : "", host ?: "", human_time(reader->last_ns - reader->first_ns).text,
+		counters.binaries_loaded);
 
 	if (!err && unnamed)
 		err = profile_note(

@@ -55,7 +55,7 @@ struct perf_stack perf_stacks_add(struct perf_stacks *stacks, const struct perf_
 
 	perf_capture_fill(&stacks->capture, sample, parts);
 	walker_bind(stacks->walker, trie, profile_generation(stacks->profile));
-	named = walker_stack(stacks->walker, perf_tasks_space(stacks->tasks, sample->pid),
+	named = walker_stack(stacks->walker, perf_tasks_space_at(stacks->tasks, sample),
 			     &stacks->capture.sample);
 	return (struct perf_stack){ named.node, trie_child(trie, NODE_ROOT, named.module) };
 }

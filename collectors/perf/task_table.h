@@ -3,9 +3,9 @@
 
 #include <sys/queue.h>
 
+#include "collectors/perf/proc.h"
 #include "collectors/symbols/space.h"
 
-#define TASK_NAME_SIZE 16
 #define TASK_BUCKETS 32768
 
 /* Where tasks.c keeps processes and threads, and for how long. */
@@ -14,7 +14,9 @@ struct process {
 	LIST_ENTRY(process) in_bucket;
 	LIST_HEAD(, thread) threads; /* it goes with the last of them */
 	pid_t pid;
-	bool hashed; /* no later process has taken its pid */
+	bool hashed;	       /* no later process has taken its pid */
+	bool found;	       /* it, or an ancestor, came by perf_tasks_found() */
+	uint64_t next_read_ns; /* see perf_tasks_space_at() */
 	char name[TASK_NAME_SIZE];
 	char *cgroup;	     /* from /proc, where samples do not tell; else NULL */
 	struct space *space; /* may be NULL */

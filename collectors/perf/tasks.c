@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 
 #include "base/array.h"
@@ -12,8 +10,7 @@
 struct perf_tasks {
 	struct symbols *symbols;
 	bool live;
-	bool cgroups_from_proc;
-	char only_comm[TASK_NAME_SIZE]; /* empty for all */
+	struct perf_tasks_policy policy;
 	unsigned epoch; /* a live task of another epoch has yet to be read from /proc; never 0 */
 	uint64_t version;
 	struct cgroup_table cgroups;
@@ -52,7 +49,10 @@ static void set_name(char name[TASK_NAME_SIZE], const char *text)
 
 static bool wants_space(const struct perf_tasks *tasks, const struct process *process)
 {
-	return !tasks->only_comm[0] || streq(process->name, tasks->only_comm);
+	const struct perf_tasks_policy *policy = &tasks->policy;
+
+	return (!policy->only_comm[0] || streq(process->name, policy->only_comm)) &&
+	       (!policy->only_found || process->found);
 }
 
 static void set_space(struct process *process, struct space *space)
@@ -61,40 +61,14 @@ static void set_space(struct process *process, struct space *space)
 	process->space = space;
 }
 
-/* The text of a short file, without its last newline. */
-static bool read_proc(pid_t pid, pid_t tid, const char *name, char *out, size_t size)
-{
-	CLEANUP(close) int fd = -1;
-	char path[64];
-	ssize_t len;
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	len = fd < 0 ? -1 : read(fd, out, size - 1);
-	if (len <= 0)
-		return false;
-	out[len - (out[len - 1] == '\n')] = '\0';
-	return true;
-}
-
-static void read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
-{
-	char text[4 * TASK_NAME_SIZE];
-
-	if (read_proc(pid, tid, "comm", text, sizeof(text)))
-		set_name(name, text);
-}
-
 static void read_cgroup(struct process *process, pid_t tid)
 {
-	char text[2 * PATH_MAX] = "\n";
-	const char *line;
+	char path[PATH_MAX];
 
-	if (!read_proc(process->pid, tid, "cgroup", text + 1, sizeof(text) - 1))
-		return;
-	line = strstr(text, "\n0::");
-	free(process->cgroup);
-	process->cgroup = line ? strndup(line + 4, strcspn(line + 4, "\n")) : NULL;
+	if (proc_read_cgroup(process->pid, tid, path)) {
+		free(process->cgroup);
+		process->cgroup = strdup(path);
+	}
 }
 
 /* tid is 0 for any thread. */
@@ -104,8 +78,8 @@ static void learn_process(struct perf_tasks *tasks, struct process *process, pid
 		return;
 	process->epoch = tasks->epoch;
 	tasks->version++;
-	read_name(process->pid, process->pid, process->name);
-	if (tasks->cgroups_from_proc)
+	proc_read_name(process->pid, process->pid, process->name);
+	if (tasks->policy.cgroups_from_proc)
 		read_cgroup(process, tid ?: process->pid);
 	if (!wants_space(tasks, process))
 		set_space(process, NULL);
@@ -120,7 +94,7 @@ static void learn_thread(struct perf_tasks *tasks, struct thread *thread)
 	if (thread->epoch != tasks->epoch) {
 		thread->epoch = tasks->epoch;
 		tasks->version++;
-		read_name(thread->process->pid, thread->tid, thread->name);
+		proc_read_name(thread->process->pid, thread->tid, thread->name);
 	}
 	learn_process(tasks, thread->process, thread->tid);
 }
@@ -187,6 +161,7 @@ static void apply_fork(struct perf_tasks *tasks, const struct perf_change *chang
 		struct process *process = thread->process;
 
 		set_name(process->name, inherited.name);
+		process->found = inherited.round;
 		process->cgroup = copy.cgroup;
 		process->space = copy.space;
 		process->epoch = copy.space || !wants_space(tasks, process) ? thread->epoch : 0;
@@ -217,7 +192,7 @@ static void apply_exec(struct perf_tasks *tasks, const struct perf_change *chang
 	thread->epoch = process->epoch = tasks->epoch;
 	set_name(thread->name, change->name);
 	set_name(process->name, change->name);
-	if (tasks->cgroups_from_proc)
+	if (tasks->policy.cgroups_from_proc)
 		read_cgroup(process, change->tid);
 	if (!wants_space(tasks, process))
 		set_space(process, NULL);
@@ -368,6 +343,24 @@ struct space *perf_tasks_space(struct perf_tasks *tasks, pid_t pid)
 	return process->space;
 }
 
+struct space *perf_tasks_space_at(struct perf_tasks *tasks, const struct perf_sample *sample)
+{
+	struct space *space = perf_tasks_space(tasks, sample->pid);
+	struct process *process;
+
+	if (!tasks->live || !space ||
+	    (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER ||
+	    space_covers(space, sample->ip))
+		return space;
+	/* No record tells of mremap(2), nor of what a process did while it was out of the scope. */
+	process = task_table_process(&tasks->table, sample->pid);
+	if (sample->time_ns >= process->next_read_ns) {
+		process->next_read_ns = sample->time_ns + NS_PER_S;
+		space_read_proc(space, sample->tid);
+	}
+	return space;
+}
+
 struct symbols *perf_tasks_symbols(const struct perf_tasks *tasks)
 {
 	return tasks->symbols;
@@ -383,11 +376,20 @@ size_t perf_tasks_count(const struct perf_tasks *tasks)
 	return tasks->table.n_living + tasks->table.n_exited;
 }
 
-void perf_tasks_restart(struct perf_tasks *tasks, const char *comm, bool cgroups_from_proc)
+void perf_tasks_restart(struct perf_tasks *tasks)
 {
 	task_table_clear(&tasks->table);
-	set_name(tasks->only_comm, comm ?: "");
-	tasks->cgroups_from_proc = cgroups_from_proc;
+	tasks->version++;
+}
+
+void perf_tasks_set_policy(struct perf_tasks *tasks, const struct perf_tasks_policy *policy)
+{
+	tasks->policy = *policy;
+}
+
+void perf_tasks_renew(struct perf_tasks *tasks, pid_t pid)
+{
+	task_table_add(&tasks->table, pid, pid, true);
 	tasks->version++;
 }
 
@@ -415,7 +417,17 @@ void perf_tasks_found(struct perf_tasks *tasks, pid_t pid, pid_t tid, unsigned r
 	if (thread) {
 		thread->round = round;
 		thread->found_ns = monotonic_ns();
+		if (!thread->process->found)
+			thread->process->epoch = 0;
+		thread->process->found = true;
 	}
+}
+
+bool perf_tasks_is_found(const struct perf_tasks *tasks, pid_t pid, pid_t tid)
+{
+	const struct thread *thread = task_table_thread(&tasks->table, tid);
+
+	return thread && thread->process->pid == pid && thread->round;
 }
 
 void perf_tasks_learn(struct perf_tasks *tasks, pid_t pid, pid_t tid)

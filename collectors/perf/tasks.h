@@ -14,12 +14,16 @@ struct symbols;
  */
 struct perf_tasks;
 
-/* Never fails: what is not known is FRAME_UNKNOWN. The texts last until the next record. */
+/* Never fails: what is not known is FRAME_UNKNOWN. The texts end in NUL, and last until the next
+ * record. */
 void perf_tasks_describe(struct perf_tasks *tasks, const struct perf_sample *sample,
 			 struct task *task);
 
 /* Borrowed until the next record. NULL for a process that is not known. */
 struct space *perf_tasks_space(struct perf_tasks *tasks, pid_t pid);
+
+/* The same for a sample's process. For a live one it asks /proc about an ip that it lacks. */
+struct space *perf_tasks_space_at(struct perf_tasks *tasks, const struct perf_sample *sample);
 
 struct symbols *perf_tasks_symbols(const struct perf_tasks *tasks);
 

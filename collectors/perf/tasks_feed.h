@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "collectors/perf/proc.h"
 #include "collectors/perf/tasks.h"
 #include "collectors/symbols/symbols.h"
 
@@ -26,8 +27,18 @@ void perf_tasks_add_cgroup(struct perf_tasks *tasks, uint64_t id, const char *pa
 
 /* The rest is for live tasks. */
 
-/* Forgets every task. From now on only processes named comm get a space, unless that is NULL. */
-void perf_tasks_restart(struct perf_tasks *tasks, const char *comm, bool cgroups_from_proc);
+struct perf_tasks_policy {
+	/* Which processes get an address space: the files of the others are never opened. */
+	char only_comm[TASK_NAME_SIZE]; /* empty for any */
+	bool only_found;
+	bool cgroups_from_proc; /* samples carry none */
+};
+
+void perf_tasks_set_policy(struct perf_tasks *tasks, const struct perf_tasks_policy *policy);
+/* Forgets every task. */
+void perf_tasks_restart(struct perf_tasks *tasks);
+/* Forgets all about one process that lives on. */
+void perf_tasks_renew(struct perf_tasks *tasks, pid_t pid);
 /* Records were lost: each task is read from /proc again when it is next needed. */
 void perf_tasks_distrust(struct perf_tasks *tasks);
 /* Finds the tasks that have gone without a record. */
@@ -35,6 +46,8 @@ void perf_tasks_sweep(struct perf_tasks *tasks, uint64_t now_ns);
 
 /* A thread that /proc listed, and on which events were opened in that round. It reads nothing. */
 void perf_tasks_found(struct perf_tasks *tasks, pid_t pid, pid_t tid, unsigned round);
+/* Whether it was found, or descends from one that was. */
+bool perf_tasks_is_found(const struct perf_tasks *tasks, pid_t pid, pid_t tid);
 /* Reads its name, and its process's mappings, unless they are known. */
 void perf_tasks_learn(struct perf_tasks *tasks, pid_t pid, pid_t tid);
 

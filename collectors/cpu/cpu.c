@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: MIT */
+#include <sys/sysinfo.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "collectors/bpf/object.h"
+#include "collectors/cpu/gate.skel.h"
+#include "collectors/events/events.h"
+#include "collectors/events/ring.h"
+#include "collectors/perf/stack.h"
+
+/* The kernel's timer for cpu-clock runs no faster. */
+#define HZ_MAX 100000
+
+/* A ring should hold what comes while the drain reads a large binary for the first time. */
+#define RING_SECONDS 2
+#define RING_BYTES_MIN (512U << 10)
+#define RING_BYTES_MAX (16U << 20)
+#define ALL_RINGS_BYTES_MAX (64U << 20)
+#define SAMPLE_BYTES_WITHOUT_STACK 512
+#define STACK_BYTES_MAX (32U << 10)
+
+enum {
+	COLUMN_TASK,
+	COLUMN_STACK,
+	COLUMN_MODULE,
+	N_COLUMNS,
+};
+
+static const struct field fields[] = {
+	TASK_FIELDS(COLUMN_TASK),
+	{ "stack", FIELD_STACK, COLUMN_STACK },
+	{ "function", FIELD_LEAF, COLUMN_STACK },
+	{ "module", FIELD_WORD, COLUMN_MODULE },
+};
+
+static const struct metric metrics[] = {
+	{ "samples", "count" },
+	{ "duration", "nanoseconds" },
+};
+
+static const struct view views[] = {
+	{ "by-stack", "process,stack" },
+	{ "by-function", "function" },
+};
+
+static const struct schema schema = {
+	"cpu",
+	fields,
+	ARRAY_SIZE(fields),
+	metrics,
+	ARRAY_SIZE(metrics),
+	views,
+	ARRAY_SIZE(views),
+	.main_metric = 1,
+};
+
+struct cpu {
+	struct profile *profile;
+	struct gate_bpf *gate;
+	int gate_fd;
+	struct events *events;
+	struct perf_stacks *stacks;
+	unsigned stack_bytes;
+};
+
+static int parse_hz(const char *value, uint64_t *hz, struct why *why)
+{
+	long allowed = kernel_setting("perf_event_max_sample_rate", HZ_MAX);
+	int err = parse_number(value, 1, HZ_MAX, hz, why);
+
+	if (!err && *hz > (uint64_t)allowed)
+		return explain(
+			why, -EINVAL,
+			"hz=%s is above kernel.perf_event_max_sample_rate (%ld): ask for less, or raise that",
+			value, allowed);
+	return err;
+}
+
+static int check_hz(const char *value, struct why *why)
+{
+	uint64_t hz;
+
+	return parse_hz(value, &hz, why);
+}
+
+static int check_unwind(const char *value, struct why *why)
+{
+	if (streq(value, "dwarf") || streq(value, "fp"))
+		return 0;
+	return explain(why, -EINVAL, "'%s' is no way to unwind: use dwarf or fp", value);
+}
+
+enum {
+	OPTION_HZ,
+	OPTION_UNWIND,
+};
+
+static const struct collector_option options[] = {
+	[OPTION_HZ] = { "hz", "99", "N", "samples for each second of CPU time", .check = check_hz },
+	[OPTION_UNWIND] = { "unwind", "dwarf", "dwarf|fp",
+			    "walk user stacks by unwind tables, or by frame pointers",
+			    .check = check_unwind },
+};
+
+static void add_sample(void *context, const struct perf_sample *sample)
+{
+	struct cpu *cpu = context;
+	struct perf_stack stack = perf_stacks_add(cpu->stacks, sample, PERF_STACK_WHOLE);
+	const uint32_t key[N_COLUMNS] = {
+		[COLUMN_TASK] = perf_stacks_task(cpu->stacks, sample),
+		[COLUMN_STACK] = stack.node,
+		[COLUMN_MODULE] = stack.module,
+	};
+
+	profile_add(cpu->profile, key, (const uint64_t[]){ 1, sample->period });
+}
+
+static int load_gate(struct cpu *cpu, struct scope *scope, struct why *why)
+{
+	int err = scope_share(scope, NULL, why);
+
+	if (err)
+		return err;
+	cpu->gate = gate_bpf__open();
+	if (!cpu->gate)
+		return object_explain(-errno, "open the BPF programs", why);
+	err = scope_share(scope, cpu->gate->obj, why);
+	if (!err)
+		err = object_load(cpu->gate->skeleton, why);
+	cpu->gate_fd = bpf_program__fd(cpu->gate->progs.cpu_gate);
+	return err;
+}
+
+static size_t ring_bytes_for(uint64_t hz, size_t stack_bytes)
+{
+	size_t most = MIN(RING_BYTES_MAX, ALL_RINGS_BYTES_MAX / (size_t)MAX(get_nprocs(), 1));
+	size_t bytes = RING_BYTES_MIN;
+
+	while (bytes < RING_SECONDS * hz * (stack_bytes + SAMPLE_BYTES_WITHOUT_STACK) &&
+	       2 * bytes <= most)
+		bytes *= 2;
+	return bytes;
+}
+
+static int open_events(struct cpu *cpu, const struct collector_env *env, uint64_t hz, bool dwarf,
+		       struct why *why)
+{
+	struct event_spec spec = {
+		.name = "cpu-clock",
+		.attr = { .type = PERF_TYPE_SOFTWARE,
+			  .config = PERF_COUNT_SW_CPU_CLOCK,
+			  .sample_period = NS_PER_S / hz,
+			  .exclude_idle = 1 },
+		.gate = &cpu->gate_fd,
+	};
+	struct events_config config = { &spec, 1, .sample = add_sample, .context = cpu };
+
+	perf_attr_want_stacks(&spec.attr, dwarf);
+	/* Deeper stacks come whole, where a ring has room for a second of them. */
+	if (dwarf && ring_bytes_for(hz, STACK_BYTES_MAX) >= hz * STACK_BYTES_MAX)
+		spec.attr.sample_stack_user = STACK_BYTES_MAX;
+	cpu->stack_bytes = spec.attr.sample_stack_user;
+	config.ring_bytes = ring_bytes_for(hz, cpu->stack_bytes);
+	return events_open(env, &config, &cpu->events, why);
+}
+
+static void stop(void *state)
+{
+	struct cpu *cpu = state;
+
+	perf_stacks_destroy(cpu->stacks);
+	events_close(cpu->events);
+	gate_bpf__destroy(cpu->gate);
+	free(cpu);
+}
+DEFINE_CLEANUP(struct cpu *, stop)
+
+static int start(const struct collector_env *env, const char *const *values, void **state,
+		 struct why *why)
+{
+	CLEANUP(stop) struct cpu *cpu = calloc(1, sizeof(*cpu));
+	uint64_t hz;
+	int err;
+
+	if (!cpu)
+		return explain_oom(why);
+	cpu->profile = env->profiles[0];
+	err = parse_hz(values[OPTION_HZ], &hz, why);
+	if (!err)
+		err = load_gate(cpu, env->scope, why);
+	if (!err)
+		err = open_events(cpu, env, hz, streq(values[OPTION_UNWIND], "dwarf"), why);
+	if (err)
+		return err;
+	cpu->stacks = perf_stacks_create(events_tasks(cpu->events), cpu->profile);
+	if (!cpu->stacks)
+		return explain_oom(why);
+	*state = TAKE(cpu);
+	return 0;
+}
+
+static int rescope(void *state, struct why *why)
+{
+	return events_rescope(((struct cpu *)state)->events, why);
+}
+
+static void drain(void *state)
+{
+	struct cpu *cpu = state;
+
+	events_drain(cpu->events, monotonic_ns());
+	events_tally(cpu->events, cpu->profile);
+	profile_commit(cpu->profile);
+}
+
+static int wake_fd(void *state)
+{
+	return events_wake_fd(((struct cpu *)state)->events);
+}
+
+static void status(void *state, struct buffer *out)
+{
+	const struct cpu *cpu = state;
+
+	buffer_printf(out, "stack_bytes %u\n", cpu->stack_bytes);
+	events_status(cpu->events, out);
+}
+
+const struct collector cpu_collector = {
+	.name = "cpu",
+	.help = "where threads spend CPU time, by sampled stacks",
+	.schemas = { &schema },
+	.options = options,
+	.n_options = ARRAY_SIZE(options),
+	.start = start,
+	.stop = stop,
+	.rescope = rescope,
+	.drain = drain,
+	.wake_fd = wake_fd,
+	.drain_period_ms = EVENTS_DRAIN_PERIOD_MS,
+	.status = status,
+};

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * The path of a cgroup in the v2 tree: "/system.slice". False if it has been removed, the tree is
+ * not mounted below /sys/fs/cgroup, or the caller lacks CAP_DAC_READ_SEARCH.
+ */
+bool cgroup_path_of(uint64_t id, char path[PATH_MAX]);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/why.h"
+
+#define CPUS_MAX 8192
+
+struct cpu_mask {
+	uint64_t words[CPUS_MAX / 64];
+};
+
+static inline bool cpu_mask_has(const struct cpu_mask *mask, int cpu)
+{
+	return mask->words[cpu / 64] >> cpu % 64 & 1;
+}
+
+static inline void cpu_mask_add(struct cpu_mask *mask, int cpu)
+{
+	mask->words[cpu / 64] |= UINT64_C(1) << cpu % 64;
+}
+
+/* Parses the kernel's "0-3,8". */
+void cpu_mask_parse(const char *list, struct cpu_mask *mask);
+/* state is "online", or "present" for the offline ones too. */
+int cpus_list(const char *state, struct cpu_mask *mask, struct why *why);
+
+/* A socket that is readable when a CPU has come online, or -errno. */
+int hotplug_open(void);
+/* Empties it, and gives the CPUs that it told of: all of them if it overflowed. */
+bool hotplug_read(int fd, struct cpu_mask *mask);
