@@ -5,8 +5,8 @@
 
 #include "base/array.h"
 #include "fs/render/children.h"
+#include "fs/render/grid.h"
 #include "fs/render/markup.h"
-#include "fs/render/rows.h"
 #include "fs/render/terminal.h"
 
 /* Widths are counted in classes, four to each power of two, to find the narrowest that fits. */

@@ -140,7 +140,10 @@ function tableCard(table, diff, find) {
     return heading;
   });
 
-  /** Numbers go down and names go up; a second click turns that round. @param {Column} column */
+  /**
+   * Numbers go down and names go up; a second click turns that round.
+   * @param {Column} column
+   */
   function sortBy(column) {
     const heading = headings[columns.indexOf(column)];
     const was = heading.getAttribute("aria-sort");

@@ -5,7 +5,7 @@
 #include "fs/render/value.h"
 
 /* A key starts with the row's weight, then that of its callees too. */
-#define WEIGHTS_LEN (2 * ROWS_WEIGHT_LEN)
+#define WEIGHTS_LEN (2 * GRID_WEIGHT_LEN)
 
 static struct text fields_of(const struct ranked *ranked)
 {
@@ -26,7 +26,7 @@ static void insert(struct ranking *ranking, size_t limit)
 	ranking->count = MIN(ranking->count + 1, limit);
 }
 
-static int rank(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit,
+static int rank(struct ranking *ranking, const struct grid *rows, unsigned metric, size_t limit,
 		bool by_inclusive)
 {
 	*ranking = (struct ranking){ .top = calloc(limit + 1, sizeof(*ranking->top)) };
@@ -35,11 +35,11 @@ static int rank(struct ranking *ranking, const struct rows *rows, unsigned metri
 
 	for (size_t row = 0; row < rows->count; row++) {
 		struct ranked *candidate = &ranking->top[ranking->count];
-		uint64_t weight = rows_weight(rows, row, metric), inclusive = 0;
+		uint64_t weight = grid_weight(rows, row, metric), inclusive = 0;
 
 		candidate->row = row;
 		candidate->amount = (struct amount){ table_values(rows->table, row)[metric],
-						     rows_before(rows, row, metric) };
+						     grid_before(rows, row, metric) };
 		ranking->total.value =
 			add_saturating(ranking->total.value, candidate->amount.value);
 		ranking->total.before =
@@ -56,9 +56,9 @@ static int rank(struct ranking *ranking, const struct rows *rows, unsigned metri
 
 		candidate->weight = weight;
 		candidate->key.len = 0;
-		rows_add_weight(&candidate->key, weight);
-		rows_add_weight(&candidate->key, inclusive);
-		rows_add_key(rows, row, &candidate->key);
+		grid_add_weight(&candidate->key, weight);
+		grid_add_weight(&candidate->key, inclusive);
+		grid_add_key(rows, row, &candidate->key);
 		if (candidate->key.err)
 			return -ENOMEM;
 		insert(ranking, limit);
@@ -66,12 +66,12 @@ static int rank(struct ranking *ranking, const struct rows *rows, unsigned metri
 	return 0;
 }
 
-int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit)
+int ranking_init(struct ranking *ranking, const struct grid *rows, unsigned metric, size_t limit)
 {
 	return rank(ranking, rows, metric, limit, false);
 }
 
-int ranking_init_inclusive(struct ranking *ranking, const struct rows *rows, unsigned metric,
+int ranking_init_inclusive(struct ranking *ranking, const struct grid *rows, unsigned metric,
 			   size_t limit)
 {
 	return rank(ranking, rows, metric, limit, true);
@@ -117,9 +117,9 @@ uint64_t ranking_peak(const struct ranking *ranking)
 
 struct text ranked_cell(const struct ranked *ranked, size_t nth)
 {
-	struct text key = fields_of(ranked), cell = rows_next_cell(&key);
+	struct text key = fields_of(ranked), cell = grid_next_cell(&key);
 
 	while (nth--)
-		cell = rows_next_cell(&key);
+		cell = grid_next_cell(&key);
 	return cell;
 }

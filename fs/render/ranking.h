@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "fs/render/rows.h"
+#include "fs/render/grid.h"
 
 /* One metric of some rows. before is 0 outside a diff. */
 struct amount {
@@ -24,10 +24,10 @@ struct ranking {
 	struct amount total;
 };
 
-/* Ranks by rows_weight(), and keeps at most limit rows. 0 or -ENOMEM. */
-int ranking_init(struct ranking *ranking, const struct rows *rows, unsigned metric, size_t limit);
+/* Ranks by grid_weight(), and keeps at most limit rows. 0 or -ENOMEM. */
+int ranking_init(struct ranking *ranking, const struct grid *rows, unsigned metric, size_t limit);
 /* The same by table_inclusive(), which the rows must have. */
-int ranking_init_inclusive(struct ranking *ranking, const struct rows *rows, unsigned metric,
+int ranking_init_inclusive(struct ranking *ranking, const struct grid *rows, unsigned metric,
 			   size_t limit);
 void ranking_deinit(struct ranking *ranking);
 

@@ -24,7 +24,7 @@
 #define STACK_LINES 4
 
 struct top {
-	struct rows rows;
+	struct grid rows;
 	struct ranking ranking;
 	const struct metric *metric;
 	unsigned metric_position;
@@ -39,7 +39,7 @@ struct top {
 static void top_deinit(struct top *top)
 {
 	ranking_deinit(&top->ranking);
-	rows_deinit(&top->rows);
+	grid_deinit(&top->rows);
 }
 
 /* What stands in a row for a field: of a stack that goes below, its leaf. */
@@ -53,7 +53,7 @@ static struct text inline_cell(const struct top *top, const struct ranked *ranke
 
 static size_t widest_cell(const struct top *top, size_t nth)
 {
-	size_t width = terminal_width(text_of(rows_field(&top->rows, nth)->name));
+	size_t width = terminal_width(text_of(grid_field(&top->rows, nth)->name));
 
 	for (size_t i = 0; i < top->ranking.count; i++)
 		width = MAX(width, terminal_width(inline_cell(top, &top->ranking.top[i], nth)));
@@ -68,9 +68,9 @@ static void measure(struct top *top)
 	top->value_width = top->rows.has_before || top->rows.has_inclusive
 				   ? VALUE_WIDTH
 				   : MAX(VALUE_WIDTH, name_width);
-	top->bar_width = rows_are_buckets(&top->rows) ? HISTOGRAM_BAR_WIDTH : BAR_WIDTH;
+	top->bar_width = grid_is_histogram(&top->rows) ? HISTOGRAM_BAR_WIDTH : BAR_WIDTH;
 	for (size_t nth = 0; nth < top->rows.fields->count; nth++) {
-		top->below[nth] = rows_field(&top->rows, nth)->kind == FIELD_STACK &&
+		top->below[nth] = grid_field(&top->rows, nth)->kind == FIELD_STACK &&
 				  widest_cell(top, nth) > INLINE_STACK_MAX;
 		top->widths[nth] = MIN(widest_cell(top, nth), PADDED_MAX);
 	}
@@ -106,7 +106,7 @@ static void add_header(const struct top *top)
 		terminal_add_right(top->out, "share", SHARE_WIDTH);
 	}
 	for (size_t nth = 0; nth < top->rows.fields->count; nth++)
-		add_field(top, nth, text_of(rows_field(&top->rows, nth)->name));
+		add_field(top, nth, text_of(grid_field(&top->rows, nth)->name));
 	terminal_end_line(top->out);
 }
 
@@ -189,7 +189,7 @@ static void add_row(const struct top *top, const struct ranked *ranked)
 static void add_empty_buckets(const struct top *top, const struct ranked *last,
 			      const struct ranked *next)
 {
-	enum field_kind kind = rows_field(&top->rows, 0)->kind;
+	enum field_kind kind = grid_field(&top->rows, 0)->kind;
 	int end = bucket_position(kind, ranked_cell(next, 0));
 
 	for (int at = bucket_position(kind, ranked_cell(last, 0)) + 1; at < end; at++) {
@@ -221,10 +221,10 @@ static void add_footer(const struct top *top, const struct render_input *input)
 	buffer_add_char(top->out, '\n');
 }
 
-static bool has_buckets(const struct rows *rows)
+static bool has_buckets(const struct grid *rows)
 {
 	for (size_t nth = 0; nth < rows->fields->count; nth++)
-		if (field_is_bucket(rows_field(rows, nth)))
+		if (field_is_bucket(grid_field(rows, nth)))
 			return true;
 	return false;
 }
@@ -235,12 +235,12 @@ int render_top_txt(const struct render_input *input, struct buffer *out, struct 
 					 input->fields, .inclusive = true };
 	DEINIT(top_deinit) struct top top = { .out = out };
 	int metric = schema_find_metric(snapshot_info(spec.snapshot)->schema, input->metric, why);
-	int err = metric < 0 ? metric : rows_init(&top.rows, &spec, why);
+	int err = metric < 0 ? metric : grid_init(&top.rows, &spec, why);
 	bool histogram;
 
 	if (err)
 		return err;
-	histogram = rows_are_buckets(&top.rows);
+	histogram = grid_is_histogram(&top.rows);
 	top.metric = &top.rows.schema->metrics[metric];
 	top.metric_position = (unsigned)metric;
 	if (ranking_init(&top.ranking, &top.rows, top.metric_position,

@@ -2,9 +2,9 @@
 #include "fs/render/tsv.h"
 
 #include "base/escape.h"
+#include "fs/render/grid.h"
 #include "fs/render/order.h"
 #include "fs/render/render.h"
-#include "fs/render/rows.h"
 
 void tsv_defuse(struct buffer *out, size_t start)
 {
@@ -47,10 +47,10 @@ static void end_line(struct buffer *out)
 		out->bytes[out->len - 1] = '\n';
 }
 
-static void add_header(struct buffer *out, const struct rows *rows)
+static void add_header(struct buffer *out, const struct grid *rows)
 {
 	for (size_t nth = 0; nth < rows->fields->count; nth++) {
-		tsv_add_cell(out, text_of(rows_field(rows, nth)->name));
+		tsv_add_cell(out, text_of(grid_field(rows, nth)->name));
 		buffer_add_char(out, '\t');
 	}
 	add_metric_names(out, rows->schema, "");
@@ -71,14 +71,14 @@ static void add_numbers(struct buffer *out, const uint64_t *numbers, size_t coun
 	}
 }
 
-static void add_row(struct buffer *out, const struct rows *rows, size_t row, struct text key)
+static void add_row(struct buffer *out, const struct grid *rows, size_t row, struct text key)
 {
 	size_t n_metrics = rows->schema->n_metrics;
 
 	for (size_t nth = 0; nth < rows->fields->count; nth++) {
 		size_t start = out->len;
 
-		buffer_add_text(out, rows_next_cell(&key));
+		buffer_add_text(out, grid_next_cell(&key));
 		tsv_defuse(out, start);
 		buffer_add_char(out, '\t');
 	}
@@ -93,20 +93,20 @@ int render_table_tsv(const struct render_input *input, struct buffer *out, struc
 {
 	const struct table_spec spec = { render_snapshot(input), render_before(input),
 					 input->fields, .percentiles = true, .inclusive = true };
-	DEINIT(rows_deinit) struct rows rows = {};
+	DEINIT(grid_deinit) struct grid rows = {};
 	DEINIT(order_deinit) struct order order = {};
-	int err = rows_init(&rows, &spec, why);
+	int err = grid_init(&rows, &spec, why);
 	size_t weight_len;
 
 	if (err)
 		return err;
-	weight_len = rows.has_before && !rows_are_buckets(&rows) ? ROWS_WEIGHT_LEN : 0;
+	weight_len = rows.has_before && !grid_is_histogram(&rows) ? GRID_WEIGHT_LEN : 0;
 	for (size_t row = 0; row < rows.count; row++) {
 		order_begin(&order, (uint32_t)row);
 		if (weight_len)
-			rows_add_weight(&order.keys,
-					rows_weight(&rows, row, rows.schema->main_metric));
-		rows_add_key(&rows, row, &order.keys);
+			grid_add_weight(&order.keys,
+					grid_weight(&rows, row, rows.schema->main_metric));
+		grid_add_key(&rows, row, &order.keys);
 		order_end(&order);
 	}
 	if (order_sort(&order, 0) < 0)

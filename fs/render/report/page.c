@@ -9,7 +9,7 @@
 #include "fs/render/report/chapter.h"
 #include "fs/render/terminal.h"
 
-#define VIEWS_MAX 8
+#define PAGE_VIEWS_MAX 8
 #define ROWS_PER_METRIC 100
 #define CELL_WIDTH_MAX 400
 
@@ -120,7 +120,7 @@ static int add_graphs(struct buffer *out, const struct chapter *chapter, struct 
 {
 	const struct schema *schema = chapter->schema;
 	const char *height = chapter->input->height;
-	size_t n_views = MIN(schema->n_views, VIEWS_MAX), n_metrics = 0;
+	size_t n_views = MIN(schema->n_views, PAGE_VIEWS_MAX), n_metrics = 0;
 	size_t n_slices = chapter_has_idling(chapter) ? 2 : 1;
 	struct batch batch = { chapter,
 			       .height = height ? schema_find_metric(schema, height, NULL) : -1 };
@@ -154,7 +154,7 @@ static void add_row(struct buffer *out, const struct panel *panel, const struct 
 		buffer_add_u64(out, panel_value(panel, ranked->row, nth));
 	}
 	buffer_printf(out, "],\"before\":%" PRIu64 "}",
-		      rows_before(&panel->rows, ranked->row, panel->columns[0].position));
+		      grid_before(&panel->rows, ranked->row, panel->columns[0].position));
 }
 
 /* The top rows by each metric, so that sorting by any of them brings up the true first. */
@@ -202,7 +202,7 @@ static int add_table(struct buffer *out, const struct chapter *chapter, const st
 	buffer_add_string(out, ",\"fields\":[");
 	for (size_t nth = 0; nth < panel.rows.fields->count; nth++) {
 		separate(out);
-		json_add_string(out, rows_field(&panel.rows, nth)->name);
+		json_add_string(out, grid_field(&panel.rows, nth)->name);
 	}
 	buffer_add_string(out, "],\"columns\":[");
 	for (size_t nth = 0; nth < panel.n_columns; nth++) {

@@ -58,7 +58,7 @@ int panel_init(struct panel *panel, const struct topic *topic, const struct side
 		spec.fields = info->schema->views[0].fields;
 	if (!spec.fields || schema_parse_fields(info->schema, spec.fields, &fields, NULL) < 0)
 		return 0;
-	err = rows_init(&panel->rows, &spec, why);
+	err = grid_init(&panel->rows, &spec, why);
 	if (err)
 		return err;
 	choose_columns(panel, info->totals);
@@ -71,7 +71,7 @@ int panel_init(struct panel *panel, const struct topic *topic, const struct side
 void panel_deinit(struct panel *panel)
 {
 	ranking_deinit(&panel->ranking);
-	rows_deinit(&panel->rows);
+	grid_deinit(&panel->rows);
 }
 
 static void count_row(struct histogram *histogram, struct text bucket, struct amount count)
@@ -90,7 +90,7 @@ int histogram_init(struct histogram *histogram, enum field_kind kind, const stru
 {
 	const struct schema *schema = snapshot_info(sides->after)->schema;
 	int metric = schema_find_metric(schema, "count", NULL), err;
-	DEINIT(rows_deinit) struct rows rows = {};
+	DEINIT(grid_deinit) struct grid rows = {};
 	DEINIT(buffer_deinit) struct buffer cell = {};
 
 	*histogram = (struct histogram){ .first = SIZE_BUCKETS, .has_before = sides->before };
@@ -99,7 +99,7 @@ int histogram_init(struct histogram *histogram, enum field_kind kind, const stru
 			histogram->field = &schema->fields[i];
 	if (metric < 0 || !histogram->field)
 		return 0;
-	err = rows_init(&rows,
+	err = grid_init(&rows,
 			&(struct table_spec){ sides->after, sides->before, histogram->field->name },
 			why);
 	for (size_t row = 0; !err && row < rows.count; row++) {
@@ -107,7 +107,7 @@ int histogram_init(struct histogram *histogram, enum field_kind kind, const stru
 		table_cell(rows.table, row, 0, false, &cell);
 		count_row(histogram, buffer_text(&cell),
 			  (struct amount){ table_values(rows.table, row)[metric],
-					   rows_before(&rows, row, (unsigned)metric) });
+					   grid_before(&rows, row, (unsigned)metric) });
 	}
 	return cell.err ? explain_oom(why) : err;
 }

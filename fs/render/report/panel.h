@@ -24,7 +24,7 @@ struct column {
 /* A topic, answered. The first column ranks. */
 struct panel {
 	const struct topic *topic;
-	struct rows rows;
+	struct grid rows;
 	struct ranking ranking;
 	struct column columns[PANEL_COLUMNS_MAX];
 	size_t n_columns;

@@ -230,7 +230,7 @@ static void add_cells(struct buffer *out, const struct panel *panel, size_t row,
 		if (nth + 1 < count)
 			width = MIN(width, MIN(CELL_WIDTH_MAX, room / 2 - 2));
 		width = MIN(width, room);
-		add_cell(out, rows_field(&panel->rows, nth), cell, width);
+		add_cell(out, grid_field(&panel->rows, nth), cell, width);
 		cell = (struct text){ out->bytes + start, out->len - start };
 		if (out->err || room < width + 2 + VALUE_WIDTH)
 			return;

@@ -7,7 +7,7 @@
 #define PERCENTILES 3 /* p50, p95, p99 */
 
 /* A table with what every format asks of it: which columns it has, and an order for its rows. */
-struct rows {
+struct grid {
 	struct table *table;
 	const struct schema *schema;
 	const struct field_list *fields;
@@ -17,10 +17,10 @@ struct rows {
 	bool has_inclusive;
 };
 
-int rows_init(struct rows *rows, const struct table_spec *spec, struct why *why);
-void rows_deinit(struct rows *rows);
+int grid_init(struct grid *rows, const struct table_spec *spec, struct why *why);
+void grid_deinit(struct grid *rows);
 
-static inline const struct field *rows_field(const struct rows *rows, size_t nth)
+static inline const struct field *grid_field(const struct grid *rows, size_t nth)
 {
 	return &rows->schema->fields[rows->fields->fields[nth]];
 }
@@ -35,25 +35,25 @@ static inline bool field_is_bucket(const struct field *field)
 }
 
 /* Whether it is a histogram, whose rows keep the order of their buckets. */
-static inline bool rows_are_buckets(const struct rows *rows)
+static inline bool grid_is_histogram(const struct grid *rows)
 {
-	return rows->fields->count == 1 && field_is_bucket(rows_field(rows, 0));
+	return rows->fields->count == 1 && field_is_bucket(grid_field(rows, 0));
 }
 
 /* A row's value on the other side of a diff; 0 outside one. */
-static inline uint64_t rows_before(const struct rows *rows, size_t row, unsigned metric)
+static inline uint64_t grid_before(const struct grid *rows, size_t row, unsigned metric)
 {
 	return rows->has_before ? table_before(rows->table, row)[metric] : 0;
 }
 
 /* What a row is ranked by: its value, or in a diff the size of its change. */
-uint64_t rows_weight(const struct rows *rows, size_t row, unsigned metric);
+uint64_t grid_weight(const struct grid *rows, size_t row, unsigned metric);
 
 /* Appends bytes that sort the heavier first. */
-#define ROWS_WEIGHT_LEN sizeof(uint64_t)
-void rows_add_weight(struct buffer *key, uint64_t weight);
+#define GRID_WEIGHT_LEN sizeof(uint64_t)
+void grid_add_weight(struct buffer *key, uint64_t weight);
 
 /* Appends bytes that sort by the fields: text bytewise, buckets and task ids by their size. */
-void rows_add_key(const struct rows *rows, size_t row, struct buffer *key);
+void grid_add_key(const struct grid *rows, size_t row, struct buffer *key);
 /* Takes the next field's escaped value off the front of such a key. */
-struct text rows_next_cell(struct text *key);
+struct text grid_next_cell(struct text *key);

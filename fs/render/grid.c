@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "fs/render/rows.h"
+#include "fs/render/grid.h"
 
 #include <ctype.h>
 #include <endian.h>
@@ -27,7 +27,7 @@ static bool is_function(const struct schema *schema, const struct field *field)
 	return false;
 }
 
-int rows_init(struct rows *rows, const struct table_spec *spec, struct why *why)
+int grid_init(struct grid *rows, const struct table_spec *spec, struct why *why)
 {
 	int err = table_create(spec, &rows->table, why);
 
@@ -41,22 +41,22 @@ int rows_init(struct rows *rows, const struct table_spec *spec, struct why *why)
 	/* From the schema, so that an empty table has the same columns as a full one. */
 	rows->has_percentiles = spec->percentiles && has_latency(rows->schema);
 	rows->has_inclusive = spec->inclusive && rows->fields->count == 1 &&
-			      is_function(rows->schema, rows_field(rows, 0));
+			      is_function(rows->schema, grid_field(rows, 0));
 	return 0;
 }
 
-void rows_deinit(struct rows *rows)
+void grid_deinit(struct grid *rows)
 {
 	table_destroy(rows->table);
-	*rows = (struct rows){};
+	*rows = (struct grid){};
 }
 
-uint64_t rows_weight(const struct rows *rows, size_t row, unsigned metric)
+uint64_t grid_weight(const struct grid *rows, size_t row, unsigned metric)
 {
-	return distance(table_values(rows->table, row)[metric], rows_before(rows, row, metric));
+	return distance(table_values(rows->table, row)[metric], grid_before(rows, row, metric));
 }
 
-void rows_add_weight(struct buffer *key, uint64_t weight)
+void grid_add_weight(struct buffer *key, uint64_t weight)
 {
 	uint64_t bytes = htobe64(~weight);
 
@@ -91,7 +91,7 @@ static unsigned char rank_of(enum field_kind kind, struct text cell)
 }
 
 /* For each field: its rank, its cell, and a tab, which no cell holds and all text sorts after. */
-void rows_add_key(const struct rows *rows, size_t row, struct buffer *key)
+void grid_add_key(const struct grid *rows, size_t row, struct buffer *key)
 {
 	for (size_t nth = 0; nth < rows->fields->count; nth++) {
 		size_t start = key->len + 1;
@@ -101,13 +101,13 @@ void rows_add_key(const struct rows *rows, size_t row, struct buffer *key)
 		if (key->err)
 			return;
 		key->bytes[start - 1] =
-			(char)rank_of(rows_field(rows, nth)->kind,
+			(char)rank_of(grid_field(rows, nth)->kind,
 				      (struct text){ key->bytes + start, key->len - start });
 		buffer_add_char(key, '\t');
 	}
 }
 
-struct text rows_next_cell(struct text *key)
+struct text grid_next_cell(struct text *key)
 {
 	const char *start = key->bytes + 1;
 	const char *end = memchr(start, '\t', key->len - 1);
