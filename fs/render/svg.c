@@ -202,7 +202,6 @@ static void describe_picture(struct buffer *out, const struct render_input *inpu
 			     const struct flame *flame)
 {
 	const struct extent *all = &flame->frames[0].extent;
-	size_t len;
 
 	buffer_printf(out, "%s: ", flame->spec.metric->name);
 	if (flame->spec.before)
@@ -213,10 +212,9 @@ static void describe_picture(struct buffer *out, const struct render_input *inpu
 	if (flame->spec.heights)
 		buffer_printf(out, " · height is %s: %s", flame->spec.height_metric->name,
 			      human_value(flame->spec.height_metric, all->height).text);
-	len = out->len;
-	buffer_add_string(out, " · window: ");
-	if (!describe_window(out, render_snapshot(input)) && !out->err)
-		out->len = len;
+	if (has_window(render_snapshot(input)))
+		buffer_add_string(out, " · window: ");
+	describe_window(out, render_snapshot(input));
 }
 
 static void add_line(struct buffer *out, const char *attributes, struct text text)

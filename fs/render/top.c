@@ -201,7 +201,6 @@ static void add_empty_buckets(const struct top *top, const struct ranked *last,
 
 static void add_footer(const struct top *top, const struct render_input *input)
 {
-	DEINIT(buffer_deinit) struct buffer window = {};
 	size_t n_more = top->ranking.n_weighted - top->ranking.count;
 
 	if (n_more) {
@@ -216,8 +215,9 @@ static void add_footer(const struct top *top, const struct render_input *input)
 		buffer_add_string(top->out, " against ");
 		printable_add_text(top->out, text_of(input->before_name));
 	}
-	if (describe_window(&window, render_snapshot(input)))
-		buffer_printf(top->out, ", %s", buffer_string(&window));
+	if (has_window(render_snapshot(input)))
+		buffer_add_string(top->out, ", ");
+	describe_window(top->out, render_snapshot(input));
 	buffer_add_char(top->out, '\n');
 }
 

@@ -112,5 +112,5 @@ bool describe_window(struct buffer *out, const struct snapshot *snapshot)
 	if (info->start_ns)
 		buffer_printf(out, "%s %s", has_length ? " from" : "at",
 			      human_date(info->start_ns).text);
-	return has_length || info->start_ns;
+	return has_window(snapshot);
 }

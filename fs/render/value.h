@@ -20,6 +20,11 @@ struct human human_share(uint64_t part, uint64_t whole);
 /* The change as a share of before: "+25%", "-3.1%", "x12", "new", "gone", "0%". */
 struct human human_growth(uint64_t before, uint64_t after);
 
+static inline bool has_window(const struct snapshot *snapshot)
+{
+	return snapshot_info(snapshot)->start_ns || snapshot_info(snapshot)->end_ns;
+}
+
 /* Appends "2.50s from 2026-01-31T08:15:00Z", or as much as is known. False if that is nothing. */
 bool describe_window(struct buffer *out, const struct snapshot *snapshot);
 
