@@ -9,15 +9,16 @@
 #define STACK_REGISTER_WORDS 21 /* struct pt_regs */
 /* A user stack is copied in aligned chunks, so that none spans two pages. */
 #define STACK_CHUNK_BYTES 1024
-/* A whole event must fit the 32K that a BPF iterator can write for one task. */
+/* With what comes before it, a stack must fit a journal record. */
 #define STACK_USER_BYTES (30 * STACK_CHUNK_BYTES)
+#define STACK_POSITION_MAX 1024
 
 enum stack_flags {
 	STACK_HAS_REGISTERS = 1,
 	STACK_USER_SKIPPED = 2, /* it has a user stack, which was not copied */
 };
 
-/* It goes last in an event, and is sent without some or all of its unused bytes. */
+/* It goes last in a journal record, which has no room for the bytes that are not needed. */
 struct stack_record {
 	__u64 time_ns; /* names the address space of that moment */
 	__u32 pid;     /* as the daemon's PID namespace numbers it */
@@ -34,5 +35,5 @@ struct stack_record {
 /* Stacks that were wanted and not taken. The waits themselves still count, as FRAME_TRUNCATED. */
 struct stack_skips {
 	__u64 rate_limited;
-	__u64 ring_busy;
+	__u64 no_room;
 };

@@ -1,175 +1,166 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #pragma once
 
-/*
- * Captures stacks for stacks.h. Include it after the kernel's types and libbpf's helpers. Call it
- * when a wait has ended, in the thread that waited:
- *
- *	if (stack_admit(&ring, now, waited_ns))
- *		event = stack_reserve(&ring, offsetof(struct event, stack), pid, now);
- *	if (!event)
- *		return count_without_a_stack();
- *	stack_add_kernel(&event->stack, context);	(optional)
- *	...
- *	stack_submit(&ring, event);
- *
- * It needs no scratch memory, so the program may be preempted. An event takes 4K to 31K of the
- * ring, which should have 8M.
- */
-
+#include "collectors/bpf/journal.bpf.h"
 #include "collectors/stacks/record.h"
 
+/*
+ * Captures stacks for stacks.h, as the last member of a journal record. Call it when a wait has
+ * ended, in the thread that waited:
+ *
+ *	if (stack_admit(turn, now, waited_ns))
+ *		event = journal_at(turn, stack_append(turn, KIND, offsetof(struct event, stack)));
+ *	if (!event)
+ *		return count_without_a_stack();
+ *	stack_stamp(&event->stack, scope_pid(task), now);
+ *	stack_add_kernel(&event->stack, context);	(optional)
+ *
+ * It needs no scratch memory, so the program may be preempted.
+ */
 #define STACK_RATE 5000 /* a second */
 #define STACK_NS_PER_S 1000000000ULL
-#define STACK_SMALL_BYTES (3 * STACK_CHUNK_BYTES)
-#define STACK_MEDIUM_BYTES (10 * STACK_CHUNK_BYTES)
-#define STACK_SP_WORD 19
-#define STACK_NO_USER_FLAGS 0x00200010 /* PF_KTHREAD, PF_IO_WORKER */
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_struct___stacks {
 	unsigned long fsbase;
-};
-
-struct mm_struct___stacks {
-	unsigned long start_stack;
-};
+} __attribute__((preserve_access_index));
 
 struct task_struct___stacks {
-	unsigned int flags;
-	struct mm_struct___stacks *mm;
 	struct thread_struct___stacks thread;
-};
-#pragma clang attribute pop
+} __attribute__((preserve_access_index));
 
 struct stack_skips stack_skips;
 /* When the stacks taken so far will have been paid for. A race admits a few more. */
 static __u64 stack_paid_ns;
 
+/* Whether the journal's half is fuller than so many eighths. */
+static __always_inline bool journal_is_past(__u64 turn, __u64 eighths)
+{
+	const struct journal_state *state = map_slot(&journal_state, 0);
+
+	return !state || READ_ONCE(state->used[turn & 1]) > JOURNAL_HALF_BYTES / 8 * eighths;
+}
+
 /*
  * Whether a stack may be taken now. Longer waits may run further into debt and fill more of the
- * ring, so a storm of short ones never takes their stacks away.
+ * journal, so a storm of short ones never takes their stacks away. The last quarter is for sums.
  */
-static __always_inline _Bool stack_admit(void *ring, __u64 now_ns, __u64 waited_ns)
+__noinline int stack_admit(__u64 turn, __u64 now_ns, __u64 waited_ns)
 {
 	__u64 rank = 1 + (waited_ns >= STACK_NS_PER_S / 100) + (waited_ns >= STACK_NS_PER_S / 10);
 	__u64 paid_ns = stack_paid_ns > now_ns ? stack_paid_ns : now_ns;
 
 	if (paid_ns - now_ns > rank * STACK_NS_PER_S) {
 		__sync_fetch_and_add(&stack_skips.rate_limited, 1);
-		return 0;
+		return false;
 	}
-	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
-	    bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * (4 + rank)) {
-		__sync_fetch_and_add(&stack_skips.ring_busy, 1);
-		return 0;
+	if (journal_is_past(turn, 3 + rank)) {
+		__sync_fetch_and_add(&stack_skips.no_room, 1);
+		return false;
 	}
 	stack_paid_ns = paid_ns + STACK_NS_PER_S / STACK_RATE;
-	return 1;
+	return true;
 }
 
-static __always_inline _Bool stack_has_user(struct task_struct *task)
+static __always_inline bool stack_has_user(const struct task_struct *task)
 {
-	struct task_struct___stacks *own = (void *)task;
-
-	return !(own->flags & STACK_NO_USER_FLAGS) && own->mm;
+	return !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && task->mm;
 }
 
-static __always_inline __u64 stack_bottom(struct task_struct *task)
-{
-	__u64 sp = 0;
-
-	bpf_probe_read_kernel(&sp, sizeof(sp), (__u64 *)bpf_task_pt_regs(task) + STACK_SP_WORD);
-	return sp & ~(__u64)(STACK_CHUNK_BYTES - 1);
-}
+/* What to copy of a user stack. */
+struct stack_span {
+	__u64 bottom;
+	__u32 bytes;
+	bool exact; /* the stack ends there */
+};
 
 /*
- * How far the stack reaches above bottom, or 0 if that is unknown or too far. The main thread's
- * ends below its arguments, and the C libraries put another's just below its thread pointer.
+ * The main thread's stack ends below its arguments, and the C libraries put another's just below
+ * its thread pointer. Any other, as a coroutine's, is copied as far as it can be read.
  */
-static __always_inline __u64 stack_extent(struct task_struct *task, __u64 bottom)
+static __always_inline struct stack_span stack_span(struct task_struct *task)
 {
-	struct task_struct___stacks *own = (void *)task;
-	__u64 to_arguments = own->mm->start_stack - bottom, to_thread = own->thread.fsbase - bottom;
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	__u64 bottom = regs->sp & -(__u64)STACK_CHUNK_BYTES;
+	__u64 reach = task->mm->start_stack - bottom;
 
-	if (to_arguments < STACK_USER_BYTES)
-		return to_arguments + 1;
-	return to_thread < STACK_USER_BYTES ? to_thread : 0;
+	if (reach >= STACK_USER_BYTES)
+		reach = ((struct task_struct___stacks *)task)->thread.fsbase - bottom;
+	if (reach >= STACK_USER_BYTES)
+		return (struct stack_span){ bottom, STACK_USER_BYTES, false };
+	return (struct stack_span){ bottom, (reach | (STACK_CHUNK_BYTES - 1)) + 1, true };
 }
 
-/* Starts a record that has no frames yet. */
-static __always_inline void stack_init(struct stack_record *record, struct task_struct *task,
-				       __u32 pid, __u64 now_ns)
-{
-	record->time_ns = now_ns;
-	record->pid = pid;
-	record->flags = stack_has_user(task) ? STACK_USER_SKIPPED : 0;
-	record->n_kernel = 0;
-	record->n_bytes = 0;
-}
-
-/*
- * room is a constant. With other, task is not the current one, and the program must be sleepable.
- * Within a known extent, a page that cannot be read was never touched, and so holds no frame.
- */
-static __always_inline void stack_add_user(struct stack_record *record, struct task_struct *task,
-					   __u64 bottom, __u64 extent, __u32 room, _Bool other)
+/* Within an exact span, a page that cannot be read was never touched, and so holds no frame. */
+static __always_inline void stack_copy(struct stack_record *record, struct task_struct *task,
+				       const struct stack_span *span, bool is_current)
 {
 	if (bpf_probe_read_kernel(record->registers, sizeof(record->registers),
 				  (void *)bpf_task_pt_regs(task)))
 		return;
 	record->flags = STACK_HAS_REGISTERS;
-#pragma clang loop unroll(disable)
-	for (__u64 at = 0; at < room && (!extent || at < extent); at += STACK_CHUNK_BYTES) {
-		void *to = record->bytes + at, *from = (void *)(bottom + at);
-		long err = other ? bpf_copy_from_user_task(to, STACK_CHUNK_BYTES, from, task, 0)
-				 : bpf_probe_read_user(to, STACK_CHUNK_BYTES, from);
+#pragma nounroll
+	for (__u64 at = 0; at < STACK_USER_BYTES; at += STACK_CHUNK_BYTES) {
+		void *to = record->bytes + at, *from = (void *)(span->bottom + at);
+		long err;
 
+		if (at >= READ_ONCE(span->bytes))
+			break;
+		err = is_current ? bpf_probe_read_user(to, STACK_CHUNK_BYTES, from)
+				 : bpf_copy_from_user_task(to, STACK_CHUNK_BYTES, from, task, 0);
 		if (!err)
 			record->n_bytes = at + STACK_CHUNK_BYTES;
-		else if (!extent)
+		else if (!span->exact)
 			break;
 	}
 }
 
-static __always_inline void *stack_reserve_room(void *ring, __u64 offset, __u32 pid, __u64 now_ns,
-						__u64 bottom, __u64 extent, __u32 room)
+/*
+ * As stack_append(), for any task; unless is_current, the program must be sleepable. Without
+ * with_user, the record says that the user stack was skipped.
+ */
+static __always_inline long stack_append_task(__u64 turn, __u32 kind, __u32 position,
+					      struct task_struct *task, bool is_current,
+					      bool with_user)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	void *event = bpf_ringbuf_reserve(ring, offset + STACK_RECORD_HEAD + room, 0);
+	bool has_user = stack_has_user(task);
+	struct stack_span span = {};
+	struct stack_record *record;
+	long offset;
 
-	if (!event) {
-		__sync_fetch_and_add(&stack_skips.ring_busy, 1);
-		return 0;
+	if (has_user && with_user)
+		span = stack_span(task);
+	offset = journal_append(turn, kind, position + STACK_RECORD_HEAD + span.bytes);
+	record = journal_at(turn, offset);
+	barrier_var(position);
+	if (!record || position > STACK_POSITION_MAX) {
+		__sync_fetch_and_add(&stack_skips.no_room, 1);
+		return -1;
 	}
-	stack_init(event + offset, task, pid, now_ns);
-	if (room)
-		stack_add_user(event + offset, task, bottom, extent, room, 0);
-	return event;
+	record = (void *)record + position;
+	record->flags = has_user ? STACK_USER_SKIPPED : 0;
+	record->n_kernel = 0;
+	record->n_bytes = 0;
+	if (span.bytes)
+		stack_copy(record, task, &span, is_current);
+	return offset;
 }
 
 /*
- * Reserves an event whose stack_record lies at offset, a constant, and copies the current thread's
- * user stack into it. The caller fills what comes before. NULL, and counted, if the ring is full.
+ * Appends a record whose stack_record lies at position, and copies the current thread's user stack
+ * into it. The caller fills what lies between the head and that. Its offset, or -1, which is counted.
  */
-static __always_inline void *stack_reserve(void *ring, __u64 offset, __u32 pid, __u64 now_ns)
+__noinline long stack_append(__u64 turn, __u32 kind, __u32 position)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 bottom, extent;
-
-	if (!stack_has_user(task))
-		return stack_reserve_room(ring, offset, pid, now_ns, 0, 0, 0);
-	bottom = stack_bottom(task);
-	extent = stack_extent(task, bottom);
-	if (extent && extent <= STACK_SMALL_BYTES)
-		return stack_reserve_room(ring, offset, pid, now_ns, bottom, extent,
-					  STACK_SMALL_BYTES);
-	if (extent && extent <= STACK_MEDIUM_BYTES)
-		return stack_reserve_room(ring, offset, pid, now_ns, bottom, extent,
-					  STACK_MEDIUM_BYTES);
-	return stack_reserve_room(ring, offset, pid, now_ns, bottom, extent, STACK_USER_BYTES);
+	return stack_append_task(turn, kind, position, bpf_get_current_task_btf(), true, true);
 }
 
+static __always_inline void stack_stamp(struct stack_record *record, __u32 pid, __u64 now_ns)
+{
+	record->pid = pid;
+	record->time_ns = now_ns;
+}
+
+/* From what bpf_get_stack() or bpf_get_task_stack() returned. */
 static __always_inline __u8 stack_frames(long bytes)
 {
 	return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
@@ -180,18 +171,4 @@ static __always_inline void stack_add_kernel(struct stack_record *record, void *
 {
 	record->n_kernel =
 		stack_frames(bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
-}
-
-/* For any event on a ring that carries stacks: its reader is woken once it is an eighth full. */
-static __always_inline __u64 stack_wakeup(void *ring)
-{
-	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
-			       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8
-		       ? BPF_RB_FORCE_WAKEUP
-		       : BPF_RB_NO_WAKEUP;
-}
-
-static __always_inline void stack_submit(void *ring, void *event)
-{
-	bpf_ringbuf_submit(event, stack_wakeup(ring));
 }

@@ -108,9 +108,9 @@ static void set_kernel(struct stacks *stacks, struct stack_sample *sample,
 }
 
 static void set_user(struct stack_sample *sample, struct registers *registers,
-		     const struct stack_record *record, size_t size)
+		     const struct stack_record *record)
 {
-	size_t n_bytes = MIN(record->n_bytes, size - STACK_RECORD_HEAD), below;
+	size_t n_bytes = MIN(record->n_bytes, STACK_USER_BYTES), below;
 
 	registers_from_pt_regs(registers, (const uint64_t *)record->registers);
 	below = MIN(registers->values[REGISTER_SP] % STACK_CHUNK_BYTES, n_bytes);
@@ -119,16 +119,16 @@ static void set_user(struct stack_sample *sample, struct registers *registers,
 	sample->n_bytes = n_bytes - below;
 }
 
-uint32_t stacks_node(struct stacks *stacks, const struct stack_record *record, size_t size)
+uint32_t stacks_node(struct stacks *stacks, const struct stack_record *record)
 {
 	struct trie *trie = profile_trie(stacks->profile);
 	struct stack_sample sample = {};
 	struct registers registers;
 
-	if (record && size >= STACK_RECORD_HEAD) {
+	if (record) {
 		set_kernel(stacks, &sample, record);
 		if (record->flags & STACK_HAS_REGISTERS)
-			set_user(&sample, &registers, record, size);
+			set_user(&sample, &registers, record);
 		sample.truncated = record->flags & STACK_USER_SKIPPED;
 	}
 	if (!sample.n_kernel && !sample.registers)
@@ -150,8 +150,8 @@ void stacks_drained(struct stacks *stacks, uint64_t until_ns, const struct stack
 	profile_tally(stacks->profile, "stacks", stacks->named);
 	profile_tally(stacks->profile, "stacks_rate_limited",
 		      now.rate_limited - stacks->tallied.rate_limited);
-	profile_tally(stacks->profile, "stacks_ring_busy",
-		      now.ring_busy - stacks->tallied.ring_busy);
+	profile_tally(stacks->profile, "stacks_no_room",
+		      now.no_room - stacks->tallied.no_room);
 	stacks->named = 0;
 	stacks->tallied = now;
 }

@@ -13,8 +13,8 @@ struct space;
  *
  *	uint64_t now = monotonic_ns();
  *
- *	for each event of the ring, in order:
- *		key[STACK] = stacks_node(stacks, &event->stack, bytes_left);
+ *	for each record of the journal:
+ *		key[STACK] = stacks_node(stacks, &event->stack);
  *	stacks_drained(stacks, now, &skeleton->bss->stack_skips);
  *
  * Drain every STACKS_DRAIN_PERIOD_MS, and when stacks_wake_fd() is readable.
@@ -34,17 +34,17 @@ int stacks_rescope(struct stacks *stacks, struct why *why);
 int stacks_wake_fd(const struct stacks *stacks);
 
 /*
- * The frames from root to leaf, without those of tracing itself; never NODE_ROOT. size is how much
- * of the record arrived. One that is NULL or too short, as 0 is, gives FRAME_TRUNCATED alone.
+ * The frames from root to leaf, without those of tracing itself; never NODE_ROOT. NULL gives
+ * FRAME_TRUNCATED alone.
  */
-uint32_t stacks_node(struct stacks *stacks, const struct stack_record *record, size_t size);
+uint32_t stacks_node(struct stacks *stacks, const struct stack_record *record);
 
 /* A process's mappings at that time, or later if a later record came. Until the next call, or NULL. */
 const struct space *stacks_space(struct stacks *stacks, pid_t pid, uint64_t time_ns);
 
 /*
  * Says that every record from before until_ns has been named. Queues the tallies "stacks",
- * "stacks_rate_limited" and "stacks_ring_busy"; skips is the program's running count.
+ * "stacks_rate_limited" and "stacks_no_room"; skips is the program's running count.
  */
 void stacks_drained(struct stacks *stacks, uint64_t until_ns, const struct stack_skips *skips);
 
