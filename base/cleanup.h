@@ -11,7 +11,7 @@
 
 /* Makes a destructor of pointers usable with CLEANUP(). */
 #define DEFINE_CLEANUP(type, destroy)                      \
-	static inline void destroy##_cleanup(type *object) \
+	static inline void destroy##_cleanup(typeof(type) *object) \
 	{                                                  \
 		if (*object)                               \
 			destroy(*object);                  \

@@ -53,11 +53,11 @@ struct collector {
 	/* Events count from its return on. A failure leaves nothing attached. */
 	int (*start)(const struct collector_env *env, const char *const *values, void **state,
 		     struct why *why);
-	/* Called after a last drain. */
+	/* What no drain has added is dropped, as when a start is taken back. */
 	void (*stop)(void *state);
 	/*
-	 * Takes new values, whole or not at all. If it is NULL or gives -EAGAIN, a second state is
-	 * started with them before the first stops, and what the second saw meanwhile counts too.
+	 * Takes new values, whole or not at all, just after a drain. If it is NULL or gives -EAGAIN,
+	 * the collector is stopped and started with them.
 	 */
 	int (*configure)(void *state, const char *const *values, struct why *why);
 	/* Optional: scope_set() has changed the scope, just after a drain. */
@@ -69,13 +69,13 @@ struct collector {
 	 * cheap.
 	 */
 	void (*drain)(void *state);
-	/* Readable when a drain is due before its time; the drain clears that. Fixed for a state.
-	 */
+	/* Optional: takes the place of the drains that no reader asked for, and may add less. */
+	void (*catch_up)(void *state);
+	/* Readable when one is due before its time, which clears that. Fixed for a state. */
 	int (*wake_fd)(void *state);
 	unsigned drain_period_ms;
 
-	/* Optional: "key value" lines for status, beyond the profiles' tallies, without a prefix.
-	 */
+	/* Optional: "key value" lines for status, without a prefix, beyond the tallies. */
 	void (*status)(void *state, struct buffer *out);
 };
 

@@ -13,3 +13,15 @@ subdir('io')
 subdir('cpu')
 subdir('sched')
 subdir('locks')
+
+hub = declare_dependency(
+  link_with: static_library(
+    'hub',
+    'hub.c',
+    'hub_apply.c',
+    'runner.c',
+    'settings.c',
+    dependencies: trie,
+  ),
+  dependencies: [trie, scope, io, cpu, sched, locks],
+)

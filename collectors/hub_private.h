@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/hub.h"
+#include "collectors/runner.h"
+
+_Static_assert(COLLECTORS_MAX *COLLECTOR_PROFILES_MAX <= BUNDLE_MAX, "raise BUNDLE_MAX");
+
+struct hub {
+	struct hub_config config;
+	struct scope *scope;
+	struct runner runners[COLLECTORS_MAX];
+	size_t n_runners;
+	_Atomic uint64_t announced; /* the version that config.changed() last heard of */
+
+	pthread_mutex_t settings_lock;
+	struct settings settings; /* what is in force; only hub_apply() changes it */
+	bool confined;
+};

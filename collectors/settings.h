@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/collector.h"
+
+#define COLLECTORS_MAX 4
+#define OPTION_VALUE_MAX 4096
+
+/* Every live source. The first one's profile is the root of the mount. */
+size_t collector_count(void);
+const struct collector *collector_at(size_t position);
+/* A position, or -EINVAL with the valid names. */
+int collector_find(const char *name, struct why *why);
+
+struct collector_settings {
+	bool running;
+	char values[COLLECTOR_OPTIONS_MAX][OPTION_VALUE_MAX];
+};
+
+/* All that the command line and ctl can set, as a value: change a copy, then hub_apply() it. */
+struct settings {
+	struct scope_spec scope;
+	struct collector_settings collectors[COLLECTORS_MAX];
+};
+
+/* The whole system, nothing running, each option at its initial value. */
+void settings_init(struct settings *settings);
+
+/* Checks and sets an option of one collector. */
+int settings_set(struct settings *settings, size_t collector, const char *key, const char *value,
+		 struct why *why);
+
+/* Marks a collector as running, with initial values for the options that only "start" sets. */
+void settings_start(struct settings *settings, size_t collector);
+
+/* The nth option that is a command of its own, with its collector; NULL past the last. */
+const struct collector_option *settings_command_at(size_t nth, size_t *collector);
+const struct collector_option *settings_command_find(const char *key, size_t *collector);
+
+/* Appends the ctl commands that give these settings. */
+void settings_format(const struct settings *settings, struct buffer *out);
