@@ -62,6 +62,14 @@ void settings_init(struct settings *settings)
 			set_value(settings->collectors[i].values[o], collector_at(i)->options[o].initial);
 }
 
+bool settings_any_running(const struct settings *settings)
+{
+	for (size_t i = 0; i < collector_count(); i++)
+		if (settings->collectors[i].running)
+			return true;
+	return false;
+}
+
 int settings_set(struct settings *settings, size_t collector, const char *key, const char *value,
 		 struct why *why)
 {

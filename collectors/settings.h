@@ -26,6 +26,8 @@ struct settings {
 /* The whole system, nothing running, each option at its initial value. */
 void settings_init(struct settings *settings);
 
+bool settings_any_running(const struct settings *settings);
+
 /* Checks and sets an option of one collector. */
 int settings_set(struct settings *settings, size_t collector, const char *key, const char *value,
 		 struct why *why);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "fs/render/render.h"
+
+enum format_level {
+	FORMAT_METRIC,	/* in a view, after each metric's name */
+	FORMAT_VIEW,	/* in a view */
+	FORMAT_PROFILE, /* in a profile directory */
+};
+
+struct format {
+	const char *name;
+	enum format_level level;
+	render_fn *render;
+	const char *help;
+	const char *schema; /* NULL, or the one kind of profile that has it */
+	bool root_only;	    /* elsewhere it resolves, but is not listed */
+};
+
+/* Ends with a NULL name. */
+extern const struct format formats[];

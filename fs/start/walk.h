@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "base/why.h"
+
+/*
+ * A name in a directory, reached without following a symlink that another user could have planted.
+ * The descriptor keeps that directory, whatever is renamed later.
+ */
+struct spot {
+	int directory; /* O_PATH */
+	char name[NAME_MAX + 1];
+};
+
+/*
+ * With created, it makes the missing directories before the last name, and counts them there. The
+ * last name need not exist, and is never "." or "..".
+ */
+int walk_to(const char *path, unsigned *created, struct spot *spot, struct why *why);
+
+/* The name under which a descriptor of ours reaches its file, and no other. */
+struct fd_name {
+	char text[32];
+};
+
+struct fd_name fd_name(int fd);
+
+/* The absolute path of a descriptor. */
+int fd_path(int fd, char path[PATH_MAX]);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/why.h"
+
+/* The process that copies a file into import/. */
+
+#define WRITER_GROUPS_MAX 256
+
+/* Its rights. Groups past the limit are left out, which can only deny. */
+struct writer {
+	uid_t uid;
+	gid_t gid;
+	gid_t groups[WRITER_GROUPS_MAX];
+	size_t n_groups;
+};
+
+/* Gives the calling thread, and those that it starts, these rights to files until it ends. */
+int writer_become(const struct writer *writer, struct why *why);
+
+/* Whether a thread that waits in close() is there because a signal killed it. */
+bool writer_was_killed(pid_t tid);
+
+/* Whether a signal that asks it to end is pending. True if the thread cannot be seen. */
+bool writer_is_told_to_end(pid_t tid);
