@@ -21,6 +21,7 @@ struct rendering {
 	uint64_t idle_since_ns;
 	uint64_t stamp;
 	struct buffer bytes;
+	size_t charged; /* against the cap */
 	char path[];
 };
 
@@ -61,8 +62,7 @@ static void unlist(struct rendering *rendering)
 static void discard(struct rendering *rendering)
 {
 	unlist(rendering);
-	if (rendering->ready)
-		rendering->cache->memory -= rendering->bytes.len;
+	rendering->cache->memory -= rendering->charged;
 	buffer_deinit(&rendering->bytes);
 	free(rendering);
 }
@@ -199,7 +199,8 @@ static int finish(struct rendering *rendering, enum cache_policy policy, int err
 		return err;
 	}
 	rendering->ready = true;
-	cache->memory += bytes->len;
+	rendering->charged = policy == CACHE_URGENT ? 0 : bytes->len;
+	cache->memory += rendering->charged;
 	return 0;
 }
 

@@ -1,17 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "fs/formats.h"
 
-#pragma weak render_collapsed
-#pragma weak render_flame_svg
-#pragma weak render_top_txt
-#pragma weak render_table_tsv
-#pragma weak render_summary_txt
-#pragma weak render_index_html
-#pragma weak render_pprof
-#pragma weak render_prometheus
-#pragma weak render_speedup_tsv
-#pragma weak render_speedup_txt
-#pragma weak render_speedup_svg
 
 const struct format formats[] = {
 	{ ".collapsed", FORMAT_METRIC, render_collapsed, "frames and a value on each line, for flamegraph.pl and grep" },

@@ -21,7 +21,7 @@ tree = declare_dependency(
     'writer.c',
     dependencies: trie,
   ),
-  dependencies: [hub, import.as_link_whole(), render.as_link_whole(), export.as_link_whole(), speedup.as_link_whole()],
+  dependencies: [hub, importers, render, render_export, render_speedup],
 )
 
 serve = declare_dependency(

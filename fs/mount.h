@@ -13,6 +13,7 @@ struct mount {
 	struct cache *cache;
 	struct uploads *uploads;
 	size_t max_memory;
+	atomic_uint n_waiting;	  /* readers in next= */
 	pthread_mutex_t ctl_lock; /* one write at a time */
 };
 

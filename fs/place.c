@@ -40,7 +40,7 @@ static void visit_profile(const struct question *question, bool root, visit_fn *
 	const struct schema *schema = question->schemas[0];
 
 	for (const struct format *format = formats; format->name; format++)
-		if (format->render && format->level == FORMAT_PROFILE &&
+		if (format->level == FORMAT_PROFILE &&
 		    (!format->schema || streq(format->schema, schema->name)))
 			visit(context, &(struct entry){ format->name, PLACE_ANSWER, .format = format,
 							.unlisted = format->root_only && !root });
@@ -53,8 +53,6 @@ static void visit_profile(const struct question *question, bool root, visit_fn *
 static void visit_view(const struct schema *schema, visit_fn *visit, void *context)
 {
 	for (const struct format *format = formats; format->name; format++) {
-		if (!format->render)
-			continue;
 		if (format->level == FORMAT_VIEW)
 			visit(context, &(struct entry){ format->name, PLACE_ANSWER, .format = format });
 		for (size_t i = 0; format->level == FORMAT_METRIC && i < schema->n_metrics; i++) {

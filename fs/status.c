@@ -65,6 +65,8 @@ int render_status(struct mount *mount, struct buffer *out, struct why *why)
 	hub_status(mount->hub, out);
 	buffer_printf(out, "snapshots %zu\nsnapshots_memory %zu\nmax_snapshots %zu\n", usage.count,
 		      usage.memory, usage.max_memory);
+	buffer_printf(out, "rendered_memory %zu\nwaiting_readers %u\n", cache_memory(mount->cache),
+		      mount->n_waiting);
 	uploads_status(mount->uploads, out);
 	return 0;
 }

@@ -112,14 +112,14 @@ static int sleep_until(struct job *job, struct timespec until, struct why *why)
 	GUARD(&server->lock);
 	int err = 0;
 
-	if (server->n_sleepers == SLEEPERS_MAX)
+	if (server->mount->n_waiting == SLEEPERS_MAX)
 		return explain(why, -EAGAIN, "%d readers wait in next= already: try again when some have ended",
 			       SLEEPERS_MAX);
-	server->n_sleepers++;
+	server->mount->n_waiting++;
 	do
 		err = server->stopping ? -ESHUTDOWN : fuse_req_interrupted(job->req) ? -EINTR : 0;
 	while (!err && pthread_cond_timedwait(&server->changed, &server->lock, &until) == 0);
-	server->n_sleepers--;
+	server->mount->n_waiting--;
 	return err;
 }
 

@@ -18,7 +18,6 @@ struct server {
 	pthread_mutex_t lock;
 	pthread_cond_t changed; /* a request was interrupted, a job ended, or stopping was set */
 	unsigned n_jobs;
-	unsigned n_sleepers;
 	atomic_bool stopping;
 	LIST_HEAD(, handle) handles;
 };

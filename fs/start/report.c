@@ -9,7 +9,6 @@
 #include "base/index.h"
 #include "fs/render/render.h"
 
-#pragma weak render_pprof
 
 static int check_spot(const struct spot *spot, struct why *why)
 {

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: MIT
+"""mkdir, rmdir and rotate; since=, diff= and sums."""
+
+import os
+
+import pytest
+from shell import Shell, last_log, refusal, written
+
+
+@pytest.fixture
+def shell(iorfs):
+    return Shell(iorfs)
+
+
+def test_a_snapshot_is_frozen_until_it_is_dropped(shell):
+    mount = shell.mount
+    shell.write("a", 1)
+    mount.sh("mkdir snapshots/one")
+    shell.write("a", 2)
+    assert written(mount) == {"a": 3}
+    mount.ctl("reset")
+    assert written(mount, "snapshots/one/") == {"a": 1}
+    assert refusal(os.mkdir, mount / "snapshots/one") == "EEXIST"
+    with open(mount / "snapshots/one/type=file/by=name/bytes-written.collapsed") as file:
+        mount.sh("rmdir snapshots/one")
+        assert file.read().endswith("a 1\n")
+    assert os.listdir(mount / "snapshots") == []
+    assert mount.status()["snapshots_memory"] == 0
+
+
+def test_a_name_can_be_used_again_while_someone_sits_in_the_old_one(shell):
+    shell.mount.sh("mkdir snapshots/s")
+    held = os.open(shell.mount / "snapshots/s", os.O_RDONLY)
+    assert written(shell.mount, "snapshots/s/") == {}
+    shell.write("a", 1)
+    shell.mount.sh("rmdir snapshots/s; mkdir snapshots/s")
+    assert written(shell.mount, "snapshots/s/") == {"a": 1}
+    os.close(held)
+
+
+def test_since_and_diff(shell):
+    mount = shell.mount
+    shell.write("kept", 1)
+    shell.write("grown", 2)
+    mount.sh("mkdir snapshots/a")
+    shell.write("grown", 4)
+    shell.write("new", 8)
+    mount.sh("mkdir snapshots/b")
+    shell.write("new", 16)
+    assert written(mount, "since=a/") == {"grown": 4, "new": 24}
+    assert written(mount, "snapshots/b/since=a/") == {"grown": 4, "new": 8}
+    lines = mount.read("snapshots/b/diff=a/type=file/by=name/bytes-written.collapsed").splitlines()
+    assert [line.split("`")[-1] for line in lines] == ["grown 2 6", "kept 1 1", "new 0 8"]
+
+
+def test_since_is_refused_across_a_reset_and_backwards(shell):
+    mount = shell.mount
+    mount.sh("mkdir snapshots/a")
+    shell.write("x", 1)
+    mount.sh("mkdir snapshots/b")
+    assert refusal(mount.read, "snapshots/a/since=b/by-path/count.txt") == "EINVAL"
+    mount.ctl("reset")
+    assert refusal(mount.read, "since=a/by-path/count.txt") == "EINVAL"
+    assert "reset" in last_log(mount)
+
+
+def test_rotated_windows_sum_and_split(shell):
+    mount = shell.mount
+    for hour, size in (("h1", 1), ("h2", 2), ("other", 4)):
+        shell.write("a", size)
+        mount.ctl(f"rotate {hour}")
+    assert written(mount) == {}
+    assert written(mount, "snapshots/snapshot=h1,other/") == {"a": 5}
+    assert written(mount, "snapshots/snapshot~^h/") == {"a": 3}
+    assert written(mount, "snapshots/not-snapshot=h1/") == {"a": 6}
+    rows = mount.table("snapshots/snapshot~./type=file/by=snapshot/table.tsv")
+    assert {r["snapshot"]: r["bytes-written"] for r in rows} == {"h1": 1, "h2": 2, "other": 4}
+    mount.sh("rmdir snapshots/h2")
+    assert written(mount, "snapshots/snapshot~^h/") == {"a": 1}
+
+
+def test_past_the_budget_nothing_is_lost(iorfs):
+    shell = Shell(iorfs, "--max-snapshots", "1K")
+    shell.write("a", 1)
+    assert refusal(os.mkdir, shell.mount / "snapshots/a") == "ENOSPC"
+    assert refusal(shell.mount.ctl, "rotate a") == "ENOSPC"
+    assert "--max-snapshots" in last_log(shell.mount)
+    assert written(shell.mount) == {"a": 1}
+    assert os.listdir(shell.mount / "snapshots") == []
+
+
+def test_many_snapshots_are_all_listed(mount):
+    names = [f"{n:03}-{'x' * 200}" for n in range(300)]
+    for name in names:
+        os.mkdir(mount / "snapshots" / name)
+    assert sorted(os.listdir(mount / "snapshots")) == names
+
+
+@pytest.mark.parametrize("name", ["a=b", "a~b", "a\nb", "x" * 256])
+def test_a_name_that_a_path_could_not_reach_is_refused(mount, name):
+    assert refusal(os.mkdir, mount / "snapshots" / name) == "EINVAL"
+    assert "cannot name a snapshot" in last_log(mount)
