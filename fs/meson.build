@@ -39,8 +39,7 @@ serve = declare_dependency(
   dependencies: [tree, fuse],
 )
 
-iorfs = executable(
-  'iorfs',
+program_sources = files(
   'start/account.c',
   'start/command.c',
   'start/daemon.c',
@@ -53,5 +52,4 @@ iorfs = executable(
   'start/report.c',
   'start/service.c',
   'start/walk.c',
-  dependencies: serve,
 )

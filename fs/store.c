@@ -12,7 +12,8 @@ struct claim {
 	struct store *store;
 	bool claimed;
 	struct stored *stored;
-	struct stored *spare; /* for the first put */
+	struct stored *spare;  /* for the first put */
+	bool pays[BUNDLE_MAX]; /* of the parts that share a trie, one is charged for it */
 	char name[];
 };
 
@@ -140,6 +141,32 @@ int store_list(struct store *store, struct stored_list *out)
 	return 0;
 }
 
+/* The flag of a part that has this trie, and pays for it or not; else NULL. */
+static bool *find_sharer(const struct store *store, const struct trie *trie, bool pays)
+{
+	for (size_t i = 0; i < store->n_slots; i++) {
+		struct claim *slot = store->slots[i];
+
+		for (size_t p = 0; slot->stored && p < slot->stored->bundle.count; p++)
+			if (slot->pays[p] == pays && snapshot_info(slot->stored->bundle.parts[p])->trie == trie)
+				return &slot->pays[p];
+	}
+	return NULL;
+}
+
+static struct stored *empty_slot(struct store *store, struct claim *slot)
+{
+	struct stored *stored = TAKE(slot->stored);
+
+	for (size_t p = 0; p < stored->bundle.count; p++) {
+		bool *heir = find_sharer(store, snapshot_info(stored->bundle.parts[p])->trie, false);
+
+		if (heir && slot->pays[p])
+			*heir = true;
+	}
+	return stored;
+}
+
 int store_remove(struct store *store, const char *name)
 {
 	CLEANUP(stored_unref) struct stored *removed = NULL; /* freed after the unlock */
@@ -149,29 +176,32 @@ int store_remove(struct store *store, const char *name)
 
 	if (!slot || !slot->stored)
 		return -ENOENT;
-	removed = TAKE(slot->stored);
+	removed = empty_slot(store, slot);
 	store->changes++;
 	drop_if_unused(store, slot);
 	return 0;
 }
 
-static size_t bundle_memory(const struct bundle *bundle)
+static size_t bundle_memory(const struct bundle *bundle, const bool pays[BUNDLE_MAX])
 {
 	size_t memory = 0;
 
-	for (size_t i = 0; i < bundle->count; i++)
-		memory += snapshot_info(bundle->parts[i])->memory;
+	for (size_t i = 0; i < bundle->count; i++) {
+		const struct snapshot_info *info = snapshot_info(bundle->parts[i]);
+
+		memory += info->row_memory + (pays[i] ? trie_memory(info->trie) : 0);
+	}
 	return memory;
 }
 
-static struct store_usage usage_without(const struct store *store, const struct claim *left_out)
+static struct store_usage usage_of(const struct store *store)
 {
 	struct store_usage usage = { .max_memory = store->max_memory };
 
 	for (size_t i = 0; i < store->n_slots; i++)
-		if (store->slots[i]->stored && store->slots[i] != left_out) {
+		if (store->slots[i]->stored) {
 			usage.count++;
-			usage.memory += bundle_memory(&store->slots[i]->stored->bundle);
+			usage.memory += bundle_memory(&store->slots[i]->stored->bundle, store->slots[i]->pays);
 		}
 	return usage;
 }
@@ -180,7 +210,7 @@ struct store_usage store_usage(struct store *store)
 {
 	GUARD(&store->lock);
 
-	return usage_without(store, NULL);
+	return usage_of(store);
 }
 
 uint64_t store_changes(struct store *store)
@@ -262,12 +292,14 @@ void claim_release(struct claim *claim)
 
 int claim_put(struct claim *claim, struct bundle *bundle, bool force, struct why *why)
 {
-	CLEANUP(stored_unref) struct stored *replaced = NULL;
 	struct store *store = claim->store;
 	GUARD(&store->lock);
 	struct stored *stored;
-	int err = force ? 0 : check_room(usage_without(store, claim), bundle_memory(bundle), why);
+	int err;
 
+	for (size_t i = 0; i < bundle->count; i++)
+		claim->pays[i] = !find_sharer(store, snapshot_info(bundle->parts[i])->trie, true);
+	err = force ? 0 : check_room(usage_of(store), bundle_memory(bundle, claim->pays), why);
 	if (err)
 		return err;
 	stored = claim->spare ? TAKE(claim->spare) : stored_create(claim->name);
@@ -276,7 +308,6 @@ int claim_put(struct claim *claim, struct bundle *bundle, bool force, struct why
 	stored->serial = ++store->changes;
 	stored->bundle = *bundle;
 	*bundle = (struct bundle){};
-	replaced = claim->stored;
 	claim->stored = stored;
 	return 0;
 }

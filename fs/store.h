@@ -58,7 +58,7 @@ void claim_release(struct claim *claim);
 DEFINE_CLEANUP(struct claim *, claim_release)
 
 /*
- * Shows bundle under the name, in place of what the claim put before, and empties it. Past the
+ * Shows bundle under the name, which must be free of an earlier put, and empties it. Past the
  * budget that gives -ENOSPC, unless forced; a claim's first forced put cannot fail.
  */
 int claim_put(struct claim *claim, struct bundle *bundle, bool force, struct why *why);
