@@ -10,11 +10,11 @@
 #define CLEANUP(destroy) __attribute__((cleanup(destroy##_cleanup)))
 
 /* Makes a destructor of pointers usable with CLEANUP(). */
-#define DEFINE_CLEANUP(type, destroy)                      \
+#define DEFINE_CLEANUP(type, destroy)                              \
 	static inline void destroy##_cleanup(typeof(type) *object) \
-	{                                                  \
-		if (*object)                               \
-			destroy(*object);                  \
+	{                                                          \
+		if (*object)                                       \
+			destroy(*object);                          \
 	}
 
 /* DEINIT(x_deinit) struct x x = {}; is the same for a struct on the stack. */

@@ -56,8 +56,8 @@ struct collector {
 	/* What no drain has added is dropped, as when a start is taken back. */
 	void (*stop)(void *state);
 	/*
-	 * Takes new values, whole or not at all, just after a drain. If it is NULL or gives -EAGAIN,
-	 * the collector is stopped and started with them.
+	 * Takes new values, whole or not at all, just after a drain. If it is NULL or gives
+	 * -EAGAIN, the collector is stopped and started with them.
 	 */
 	int (*configure)(void *state, const char *const *values, struct why *why);
 	/* Optional: scope_set() has changed the scope, just after a drain. */

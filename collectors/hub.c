@@ -107,7 +107,8 @@ int hub_create(const struct hub_config *config, const struct settings *settings,
 	err = scope_create(&settings->scope, config->launcher, &hub->scope, why);
 	env.scope = hub->scope;
 	for (size_t i = 0; !err && i < collector_count(); i++)
-		err = runner_init(&hub->runners[hub->n_runners++], collector_at(i), &env, &hooks, why);
+		err = runner_init(&hub->runners[hub->n_runners++], collector_at(i), &env, &hooks,
+				  why);
 	if (!err)
 		err = hub_apply(hub, settings, false, why);
 	if (!err)
@@ -163,7 +164,8 @@ static int reset_runner(struct runner *runner, struct bundle *last)
 
 	runner_drain_locked(runner, monotonic_ns());
 	for (size_t i = 0; i < runner->n_profiles; i++) {
-		int err = profile_reset(runner->env.profiles[i], last ? &last->parts[last->count] : NULL);
+		int err = profile_reset(runner->env.profiles[i],
+					last ? &last->parts[last->count] : NULL);
 
 		if (err)
 			return err;

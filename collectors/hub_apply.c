@@ -29,7 +29,8 @@ static int prepare_starts(struct move *move, const struct settings *next, struct
 	for (size_t i = 0; !err && i < move->hub->n_runners; i++) {
 		struct runner *runner = &move->hub->runners[i];
 
-		if (next->collectors[i].running && !move->now.collectors[i].running && !runner->prepared)
+		if (next->collectors[i].running && !move->now.collectors[i].running &&
+		    !runner->prepared)
 			err = runner_prepare(runner, &next->collectors[i], why);
 	}
 	return err;
@@ -130,8 +131,9 @@ int hub_apply(struct hub *hub, const struct settings *next, bool confined, struc
 	move->confined = hub->confined;
 	err = move_to(move, next, confined, why);
 	if (err && move_to(move, &hub->settings, hub->confined, &second) < 0)
-		hub->config.warn("cannot go back to the earlier settings: %s; read ctl for those in force",
-				 second.text);
+		hub->config.warn(
+			"cannot go back to the earlier settings: %s; read ctl for those in force",
+			second.text);
 
 	pthread_mutex_lock(&hub->settings_lock);
 	hub->settings = move->now;

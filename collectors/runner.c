@@ -37,8 +37,8 @@ static bool task_is_gone(struct text id)
 	uint64_t number;
 
 	/* The trie ends each name with a NUL. kill() finds a thread by its id too. */
-	return parse_number(id.bytes, 1, INT_MAX, &number, NULL) == 0 && kill((pid_t)number, 0) < 0 &&
-	       errno == ESRCH;
+	return parse_number(id.bytes, 1, INT_MAX, &number, NULL) == 0 &&
+	       kill((pid_t)number, 0) < 0 && errno == ESRCH;
 }
 
 static void ingest(struct runner *runner, void (*add)(void *state))
@@ -137,9 +137,10 @@ static int ensure_thread(struct runner *runner, struct why *why)
 		err = pthread_create(&runner->thread, NULL, drain_loop, runner);
 	if (err) {
 		close_descriptors(runner);
-		return explain(why, -err,
-			       "cannot start a thread for %s: %s; raise the limits on tasks and open files",
-			       runner->collector->name, strerror(err));
+		return explain(
+			why, -err,
+			"cannot start a thread for %s: %s; raise the limits on tasks and open files",
+			runner->collector->name, strerror(err));
 	}
 	runner->has_thread = true;
 	return 0;
@@ -169,7 +170,8 @@ int runner_prepare(struct runner *runner, const struct collector_settings *setti
 	for (size_t i = 0; !err && !runner->has_run && i < runner->n_profiles; i++)
 		if (profile_reset(runner->env.profiles[i], NULL) < 0)
 			err = explain_oom(why);
-	return err ? err : runner->collector->start(&runner->env, values.list, &runner->prepared, why);
+	return err ? err
+		   : runner->collector->start(&runner->env, values.list, &runner->prepared, why);
 }
 
 void runner_activate(struct runner *runner)
@@ -185,8 +187,9 @@ void runner_activate(struct runner *runner)
 	fd = wake_fd(runner, runner->state);
 	err = fd < 0 ? 0 : watch(runner, EPOLL_CTL_ADD, fd);
 	if (err)
-		runner->env.warn("%s is drained by the clock alone and may lose events: %s; stop and start it",
-				 runner->collector->name, strerror(err));
+		runner->env.warn(
+			"%s is drained by the clock alone and may lose events: %s; stop and start it",
+			runner->collector->name, strerror(err));
 	eventfd_write(runner->kick_fd, 1);
 }
 

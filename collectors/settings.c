@@ -59,7 +59,8 @@ void settings_init(struct settings *settings)
 	memset(settings, 0, sizeof(*settings));
 	for (size_t i = 0; i < collector_count(); i++)
 		for (size_t o = 0; o < collector_at(i)->n_options; o++)
-			set_value(settings->collectors[i].values[o], collector_at(i)->options[o].initial);
+			set_value(settings->collectors[i].values[o],
+				  collector_at(i)->options[o].initial);
 }
 
 bool settings_any_running(const struct settings *settings)
@@ -84,8 +85,9 @@ int settings_set(struct settings *settings, size_t collector, const char *key, c
 		if (!streq(option->key, key))
 			continue;
 		if (strlen(value) >= OPTION_VALUE_MAX)
-			return explain(why, -EINVAL, "the value of %s is too long: keep it under %d bytes",
-				       key, OPTION_VALUE_MAX);
+			return explain(why, -EINVAL,
+				       "the value of %s is too long: keep it under %d bytes", key,
+				       OPTION_VALUE_MAX);
 		err = option->check(value, why);
 		if (!err)
 			set_value(settings->collectors[collector].values[o], value);
@@ -102,7 +104,8 @@ void settings_start(struct settings *settings, size_t collector)
 	settings->collectors[collector].running = true;
 	for (size_t o = 0; o < type->n_options; o++)
 		if (!type->options[o].command)
-			set_value(settings->collectors[collector].values[o], type->options[o].initial);
+			set_value(settings->collectors[collector].values[o],
+				  type->options[o].initial);
 }
 
 const struct collector_option *settings_command_at(size_t nth, size_t *collector)

@@ -61,8 +61,10 @@ static int gather(const struct work *work, const struct schema *schema, struct s
 		  struct why *why)
 {
 	const struct question *question = &work->place->question;
-	const struct bundle *source = question->sources.count ? &question->sources.items[0]->bundle : &work->live;
-	struct snapshot *earlier = question->since ? question_partner(question->since, schema) : NULL;
+	const struct bundle *source =
+		question->sources.count ? &question->sources.items[0]->bundle : &work->live;
+	struct snapshot *earlier =
+		question->since ? question_partner(question->since, schema) : NULL;
 	CLEANUP(snapshot_unref) struct snapshot *whole = NULL;
 	int err = 0;
 
@@ -85,15 +87,16 @@ static int add_selected(const struct question *question, struct snapshot *snapsh
 	int err = 0;
 
 	if (question->selection)
-		err = selection_apply(question->selection, snapshot, &bundle->parts[bundle->count], why);
+		err = selection_apply(question->selection, snapshot, &bundle->parts[bundle->count],
+				      why);
 	else
 		bundle->parts[bundle->count] = snapshot_ref(snapshot);
 	bundle->count += !err;
 	return err;
 }
 
-static int add_part(const struct work *work, size_t part, struct bundle *after, struct bundle *before,
-		    struct why *why)
+static int add_part(const struct work *work, size_t part, struct bundle *after,
+		    struct bundle *before, struct why *why)
 {
 	const struct question *question = &work->place->question;
 	const struct schema *schema = question->schemas[part];

@@ -67,17 +67,18 @@ static void discard(struct rendering *rendering)
 	free(rendering);
 }
 
-/* Discards unused renderings, oldest first: those idle before a time, and more to meet the limits. */
+/* Discards unused renderings, oldest first: those idle before a time, and more to meet the limits.
+ */
 static void trim(struct cache *cache, uint64_t before_ns, size_t max_idle_memory)
 {
 	size_t idle = 0, idle_memory = 0;
 	struct rendering *rendering, *next;
 
 	TAILQ_FOREACH(rendering, &cache->listed, link)
-		if (!rendering->refs) {
-			idle++;
-			idle_memory += rendering->bytes.len;
-		}
+	if (!rendering->refs) {
+		idle++;
+		idle_memory += rendering->bytes.len;
+	}
 	for (rendering = TAILQ_FIRST(&cache->listed); rendering; rendering = next) {
 		next = TAILQ_NEXT(rendering, link);
 		if (rendering->refs || (rendering->idle_since_ns >= before_ns && idle <= IDLE_MAX &&
@@ -160,7 +161,8 @@ static struct rendering *find_or_begin(struct cache *cache, const struct cache_r
 			rendering->refs++;
 			return rendering;
 		}
-		if (!rendering && (request->policy == CACHE_URGENT || cache->n_rendering < RENDERS_AT_ONCE))
+		if (!rendering &&
+		    (request->policy == CACHE_URGENT || cache->n_rendering < RENDERS_AT_ONCE))
 			break;
 	}
 	rendering = calloc(1, sizeof(*rendering) + size);
@@ -186,10 +188,11 @@ static int finish(struct rendering *rendering, enum cache_policy policy, int err
 	if (!err && policy != CACHE_URGENT && cache->memory + bytes->len > cache->max_memory) {
 		trim(cache, UINT64_MAX, 0);
 		if (cache->memory + bytes->len > cache->max_memory)
-			err = explain(why, -ENOMEM,
-				      "it takes %s, and open files hold %s of their %s: close some, or mount with a larger --max-rendered",
-				      human_size(bytes->len).text, human_size(cache->memory).text,
-				      human_size(cache->max_memory).text);
+			err = explain(
+				why, -ENOMEM,
+				"it takes %s, and open files hold %s of their %s: close some, or mount with a larger --max-rendered",
+				human_size(bytes->len).text, human_size(cache->memory).text,
+				human_size(cache->max_memory).text);
 	}
 	cache->n_rendering -= policy != CACHE_URGENT;
 	pthread_cond_broadcast(&cache->progress);
@@ -216,9 +219,10 @@ int cache_get(struct cache *cache, const struct cache_request *request, struct r
 	if (!rendering->ready) {
 		err = request->render(request->context, &bytes, why);
 		if (bytes.err == -EFBIG)
-			err = explain(why, -EFBIG,
-				      "it is larger than %s: narrow it with a filter or depth=, or mount with a larger --max-rendered",
-				      human_size(cache->max_memory).text);
+			err = explain(
+				why, -EFBIG,
+				"it is larger than %s: narrow it with a filter or depth=, or mount with a larger --max-rendered",
+				human_size(cache->max_memory).text);
 		else if (bytes.err)
 			err = explain_oom(why);
 		err = finish(rendering, request->policy, err, &bytes, why);

@@ -53,7 +53,8 @@ static int add_reset(struct plan *plan, const char *name, struct why *why)
 	int err = 0;
 
 	if (plan->n_resets == RESETS_MAX)
-		return explain(why, -EINVAL, "one write resets at most %d times: split it", RESETS_MAX);
+		return explain(why, -EINVAL, "one write resets at most %d times: split it",
+			       RESETS_MAX);
 	if (name)
 		err = store_claim(plan->mount->store, name, &claim, why);
 	if (!err)
@@ -93,7 +94,10 @@ static int plan_start(struct plan *plan, char *rest, struct why *why)
 		const char *key = strsep(&value, "=");
 
 		if (!value)
-			return explain(why, -EINVAL, "'%s' is no option: write KEY=VALUE, and start one collector a line", key);
+			return explain(
+				why, -EINVAL,
+				"'%s' is no option: write KEY=VALUE, and start one collector a line",
+				key);
 		err = settings_set(&plan->settings, (size_t)collector, key, value, why);
 	}
 	return err;
@@ -131,10 +135,13 @@ static const struct verb {
 	int (*plan)(struct plan *plan, char *rest, struct why *why);
 } verbs[] = {
 	{ "reset", "", "empty the live profiles", plan_reset },
-	{ "rotate", "NAME", "move them to snapshots/NAME; each event lands in one window", plan_rotate },
-	{ "start", "COLLECTOR [KEY=VALUE...]", "start a collector, or change its options", plan_start },
+	{ "rotate", "NAME", "move them to snapshots/NAME; each event lands in one window",
+	  plan_rotate },
+	{ "start", "COLLECTOR [KEY=VALUE...]", "start a collector, or change its options",
+	  plan_start },
 	{ "stop", "COLLECTOR", "stop it, and keep its data", plan_stop },
-	{ "scope", "all | pid N... | cgroup PATH | comm NAME", "whom to watch from now on", plan_scope },
+	{ "scope", "all | pid N... | cgroup PATH | comm NAME", "whom to watch from now on",
+	  plan_scope },
 };
 
 static void add_help(struct buffer *out, const char *name, const char *syntax, const char *help)
@@ -162,8 +169,8 @@ void ctl_help(struct buffer *out)
 		buffer_printf(out, "  %-20s%s\n", type->name, type->help);
 		for (option = type->options; option < type->options + type->n_options; option++)
 			if (!option->command)
-				buffer_printf(out, "      %s=%s: %s (default %s)\n", option->key, option->syntax,
-					      option->help, option->initial);
+				buffer_printf(out, "      %s=%s: %s (default %s)\n", option->key,
+					      option->syntax, option->help, option->initial);
 	}
 }
 
@@ -184,7 +191,8 @@ static int plan_line(struct plan *plan, char *line, struct why *why)
 			return settings_set(&plan->settings, collector, name, line, why);
 		buffer_printf(&valid, ", %s", option->key);
 	}
-	return explain(why, -EINVAL, "there is no command '%s': choose from %s", name, buffer_string(&valid));
+	return explain(why, -EINVAL, "there is no command '%s': choose from %s", name,
+		       buffer_string(&valid));
 }
 
 static int plan_lines(struct plan *plan, struct text commands, struct why *why)
@@ -195,7 +203,8 @@ static int plan_lines(struct plan *plan, struct text commands, struct why *why)
 	if (!copy)
 		return explain_oom(why);
 	if (commands.len > CTL_WRITE_MAX || strlen(copy) != commands.len)
-		return explain(why, -EINVAL, "commands are plain text without NUL bytes, at most %d in a write",
+		return explain(why, -EINVAL,
+			       "commands are plain text without NUL bytes, at most %d in a write",
 			       CTL_WRITE_MAX);
 	if (after_prefix(rest, "\xef\xbb\xbf"))
 		rest += 3;

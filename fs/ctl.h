@@ -6,8 +6,8 @@
 #define CTL_WRITE_MAX 65536
 
 /*
- * Applies the commands of one write, whole or not at all. Only a trusted writer may widen the scope.
- * Any thread; it may wait.
+ * Applies the commands of one write, whole or not at all. Only a trusted writer may widen the
+ * scope. Any thread; it may wait.
  */
 int ctl_write(struct mount *mount, struct text commands, bool trusted, struct why *why);
 

@@ -72,7 +72,8 @@ static int wait_for(sem_t *semaphore, const struct parse_request *request, struc
 		*request->percent = parse->percent;
 		if (request->gave_up(request->context)) {
 			parse->cancel = true;
-			return explain(why, -EINTR, "interrupted, and nothing was imported: copy it again");
+			return explain(why, -EINTR,
+				       "interrupted, and nothing was imported: copy it again");
 		}
 	}
 }
@@ -86,7 +87,8 @@ static int start_and_wait(const struct parse_request *request, struct parse *par
 	err = pthread_create(&thread, NULL, run, parse);
 	if (err) {
 		parse->refs--;
-		return explain(why, -err, "cannot start a thread: %s; raise the limit on tasks", strerror(err));
+		return explain(why, -err, "cannot start a thread: %s; raise the limit on tasks",
+			       strerror(err));
 	}
 	pthread_detach(thread);
 	return wait_for(&parse->done, request, parse, why);
@@ -110,7 +112,8 @@ int parse_upload(const struct parse_request *request, struct bundle *out, struct
 		.percent = &parse->percent,
 	};
 	if (parse->source.fd < 0)
-		return explain(why, -errno, "iorfs has no descriptor left: raise its limit on open files");
+		return explain(why, -errno,
+			       "iorfs has no descriptor left: raise its limit on open files");
 
 	err = wait_for(&turns, request, parse, why);
 	if (err)

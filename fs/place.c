@@ -35,38 +35,45 @@ static void visit_root(visit_fn *visit, void *context)
 	visit(context, &(struct entry){ "import", PLACE_IMPORT });
 }
 
-static void visit_profile(const struct question *question, bool root, visit_fn *visit, void *context)
+static void visit_profile(const struct question *question, bool root, visit_fn *visit,
+			  void *context)
 {
 	const struct schema *schema = question->schemas[0];
 
 	for (const struct format *format = formats; format->name; format++)
 		if (format->level == FORMAT_PROFILE &&
 		    (!format->schema || streq(format->schema, schema->name)))
-			visit(context, &(struct entry){ format->name, PLACE_ANSWER, .format = format,
-							.unlisted = format->root_only && !root });
+			visit(context,
+			      &(struct entry){ format->name, PLACE_ANSWER, .format = format,
+					       .unlisted = format->root_only && !root });
 	for (size_t i = 0; i < schema->n_views; i++)
-		visit(context, &(struct entry){ schema->views[i].name, PLACE_PROFILE, .view = &schema->views[i] });
+		visit(context, &(struct entry){ schema->views[i].name, PLACE_PROFILE,
+						.view = &schema->views[i] });
 	for (size_t i = 1; i < question->n_schemas; i++)
-		visit(context, &(struct entry){ question->schemas[i]->name, PLACE_PROFILE, .part = i });
+		visit(context,
+		      &(struct entry){ question->schemas[i]->name, PLACE_PROFILE, .part = i });
 }
 
 static void visit_view(const struct schema *schema, visit_fn *visit, void *context)
 {
 	for (const struct format *format = formats; format->name; format++) {
 		if (format->level == FORMAT_VIEW)
-			visit(context, &(struct entry){ format->name, PLACE_ANSWER, .format = format });
+			visit(context,
+			      &(struct entry){ format->name, PLACE_ANSWER, .format = format });
 		for (size_t i = 0; format->level == FORMAT_METRIC && i < schema->n_metrics; i++) {
 			const char *metric = schema->metrics[i].name;
 			char name[NAME_MAX + 1];
 
 			if (snprintf(name, sizeof(name), "%s%s", metric, format->name) <= NAME_MAX)
-				visit(context, &(struct entry){ name, PLACE_ANSWER, .format = format,
-								.metric = metric });
+				visit(context,
+				      &(struct entry){ name, PLACE_ANSWER, .format = format,
+						       .metric = metric });
 		}
 	}
 }
 
-static void visit_entries(const struct question *question, bool root, visit_fn *visit, void *context)
+static void visit_entries(const struct question *question, bool root, visit_fn *visit,
+			  void *context)
 {
 	if (root)
 		visit_root(visit, context);
@@ -94,16 +101,20 @@ static void match_entry(void *context, const struct entry *entry)
 	}
 }
 
-/* Explains a near miss. Shells and editors probe for many other names, which stay out of the log. */
+/* Explains a near miss. Shells and editors probe for many other names, which stay out of the log.
+ */
 static int no_such_name(const struct question *question, char *name, struct why *why)
 {
 	char *suffix = strrchr(name, '.');
 
 	if (!question->fields && after_prefix(name, "by-"))
-		return explain(why, -ENOENT, "there is no such view: ls lists them, and by=%s makes one of any fields",
-			       name + strlen("by-"));
+		return explain(
+			why, -ENOENT,
+			"there is no such view: ls lists them, and by=%s makes one of any fields",
+			name + strlen("by-"));
 	for (const struct format *format = formats; suffix && format->name; format++)
-		if (question->fields && format->level == FORMAT_METRIC && streq(suffix, format->name)) {
+		if (question->fields && format->level == FORMAT_METRIC &&
+		    streq(suffix, format->name)) {
 			*suffix = '\0';
 			schema_find_metric(question->schemas[0], name, why);
 			break;
@@ -195,7 +206,8 @@ int place_list(const struct place *place, struct mount *mount, place_entry_fn *a
 	DEINIT(stored_list_deinit) struct stored_list snapshots = {};
 
 	if (place->kind == PLACE_PROFILE)
-		visit_entries(&place->question, !*place->path, list_entry, &(struct listing){ add, context });
+		visit_entries(&place->question, !*place->path, list_entry,
+			      &(struct listing){ add, context });
 	if (place->kind == PLACE_SNAPSHOTS && store_list(mount->store, &snapshots) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < snapshots.count; i++)

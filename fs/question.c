@@ -47,13 +47,15 @@ static int decode(char *value, struct why *why)
 	return 0;
 }
 
-static int find_snapshot(struct mount *mount, const char *name, struct stored **out, struct why *why)
+static int find_snapshot(struct mount *mount, const char *name, struct stored **out,
+			 struct why *why)
 {
 	*out = store_find(mount->store, name);
 	if (!*out)
-		return explain(why, -ENOENT,
-			       "there is no snapshot '%s': ls snapshots/ lists them, and mkdir there makes one",
-			       name);
+		return explain(
+			why, -ENOENT,
+			"there is no snapshot '%s': ls snapshots/ lists them, and mkdir there makes one",
+			name);
 	return 0;
 }
 
@@ -85,8 +87,9 @@ static int choose_sources(struct question *question, struct mount *mount, const 
 	int err;
 
 	if (!listed && !after_prefix(positive, "snapshot~"))
-		return explain(why, -ENOENT,
-			       "in snapshots/, first choose one by its name, or several with snapshot=A,B or snapshot~RE");
+		return explain(
+			why, -ENOENT,
+			"in snapshots/, first choose one by its name, or several with snapshot=A,B or snapshot~RE");
 	if (!selection || store_list(mount->store, sources) < 0)
 		return explain_oom(why);
 	err = selection_add(selection, name, why);
@@ -104,8 +107,8 @@ static int choose_sources(struct question *question, struct mount *mount, const 
 	return kept ? 0 : explain(why, -ENOENT, "no snapshot matches: ls snapshots/ lists them");
 }
 
-size_t question_addends(const struct question *question, const char *schema, struct snapshot **parts,
-			const char **names)
+size_t question_addends(const struct question *question, const char *schema,
+			struct snapshot **parts, const char **names)
 {
 	size_t count = 0;
 
@@ -138,10 +141,12 @@ static int shape_sum(struct question *question, struct why *why)
 			if (bundle_find(shape, kind))
 				continue;
 			if (shape->count == BUNDLE_MAX)
-				return explain(why, -ENOENT,
-					       "these hold more than %d kinds of profile: sum fewer of them",
-					       BUNDLE_MAX);
-			err = snapshot_sum_shape(parts, question_addends(question, kind, parts, names),
+				return explain(
+					why, -ENOENT,
+					"these hold more than %d kinds of profile: sum fewer of them",
+					BUNDLE_MAX);
+			err = snapshot_sum_shape(parts,
+						 question_addends(question, kind, parts, names),
 						 &shape->parts[shape->count], why);
 			if (err)
 				return err == -ENOMEM ? err : -ENOENT;
@@ -199,9 +204,10 @@ static int check(const struct question *question, struct why *why)
 	if (!err && question->height)
 		err = schema_find_metric(schema, question->height, why);
 	if (err >= 0 && question->diff && !question_partner(question->diff, schema))
-		err = explain(why, -ENOENT,
-			      "snapshot '%s' holds no %s profile to compare with: choose one that does",
-			      question->diff->name, schema->name);
+		err = explain(
+			why, -ENOENT,
+			"snapshot '%s' holds no %s profile to compare with: choose one that does",
+			question->diff->name, schema->name);
 	return MIN(err, 0);
 }
 
@@ -238,12 +244,14 @@ static int set_next(struct question *question, struct mount *mount, const char *
 	if (question->next_ns || question->since)
 		return repeated("next= or since=", why);
 	if (question->sources.count)
-		return explain(why, -ENOENT,
-			       "nothing more happens in a snapshot: use next= on the live profiles");
+		return explain(
+			why, -ENOENT,
+			"nothing more happens in a snapshot: use next= on the live profiles");
 	if (parse_time(value, &question->next_ns, why) < 0)
 		return -ENOENT;
 	if (!question->next_ns || question->next_ns > NEXT_MAX_NS)
-		return explain(why, -ENOENT, "next= waits more than 0 and at most 24h, as in next=10s");
+		return explain(why, -ENOENT,
+			       "next= waits more than 0 and at most 24h, as in next=10s");
 	return 0;
 }
 
@@ -257,16 +265,18 @@ static int set_since(struct question *question, struct mount *mount, const char 
 	err = find_snapshot(mount, value, &question->since, why);
 	if (!err && !question_partner(question->since, question->schemas[0]) &&
 	    (question->sources.count || question->n_schemas > 1))
-		return explain(why, -ENOENT,
-			       "snapshot '%s' holds no %s profile to subtract: choose one that does", value,
-			       question->schemas[0]->name);
+		return explain(
+			why, -ENOENT,
+			"snapshot '%s' holds no %s profile to subtract: choose one that does",
+			value, question->schemas[0]->name);
 	return err;
 }
 
 static int set_diff(struct question *question, struct mount *mount, const char *value,
 		    struct why *why)
 {
-	return question->diff ? repeated("diff=", why) : find_snapshot(mount, value, &question->diff, why);
+	return question->diff ? repeated("diff=", why)
+			      : find_snapshot(mount, value, &question->diff, why);
 }
 
 static int set_height(struct question *question, struct mount *mount, const char *value,
@@ -284,7 +294,8 @@ static const struct word {
 	const char *argument;
 	const char *help;
 	/* NULL for the names that a selection takes */
-	int (*set)(struct question *question, struct mount *mount, const char *value, struct why *why);
+	int (*set)(struct question *question, struct mount *mount, const char *value,
+		   struct why *why);
 } words[] = {
 	{ "by=", "F1,F2", "a view of these fields, in this order", set_fields },
 	{ "F=", "A,B", "rows whose field F is one of these, or below such a path" },
@@ -302,8 +313,8 @@ static const struct word {
 void question_help(struct buffer *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		buffer_printf(out, "  %s%-*s%s\n", words[i].prefix, 20 - (int)strlen(words[i].prefix),
-			      words[i].argument, words[i].help);
+		buffer_printf(out, "  %s%-*s%s\n", words[i].prefix,
+			      20 - (int)strlen(words[i].prefix), words[i].argument, words[i].help);
 }
 
 static int add_name(struct question *question, struct mount *mount, char *name, struct why *why)
@@ -317,7 +328,8 @@ static int add_name(struct question *question, struct mount *mount, char *name, 
 		}
 	if (!question->selection)
 		question->selection = selection_create();
-	return question->selection ? selection_add(question->selection, name, why) : explain_oom(why);
+	return question->selection ? selection_add(question->selection, name, why)
+				   : explain_oom(why);
 }
 
 int question_add(struct question *question, struct mount *mount, char *name, struct why *why)
@@ -325,7 +337,8 @@ int question_add(struct question *question, struct mount *mount, char *name, str
 	int err;
 
 	if (++question->n_names > QUERY_NAMES_MAX)
-		return explain(why, -ENOENT, "a path takes at most %d query names: join values with commas",
+		return explain(why, -ENOENT,
+			       "a path takes at most %d query names: join values with commas",
 			       QUERY_NAMES_MAX);
 	err = add_name(question, mount, name, why);
 	return err ? err : check(question, why);

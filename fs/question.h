@@ -9,7 +9,8 @@
 struct question {
 	struct stored_list sources; /* none for the live profiles */
 	bool summed;
-	const struct schema *schemas[BUNDLE_MAX]; /* the directory's own, then its subdirectories' */
+	const struct schema
+		*schemas[BUNDLE_MAX]; /* the directory's own, then its subdirectories' */
 	size_t n_schemas;
 	struct bundle shape; /* holds the schemas of a sum */
 
@@ -50,8 +51,8 @@ struct snapshot *question_partner(const struct stored *earlier, const struct sch
 void question_help(struct buffer *out);
 
 /*
- * Fills parts and names, each of sources.count items, with the snapshots of that schema in a sum, and
- * gives their number.
+ * Fills parts and names, each of sources.count items, with the snapshots of that schema in a sum,
+ * and gives their number.
  */
-size_t question_addends(const struct question *question, const char *schema, struct snapshot **parts,
-			const char **names);
+size_t question_addends(const struct question *question, const char *schema,
+			struct snapshot **parts, const char **names);

@@ -23,19 +23,20 @@ static void add_first_steps(const struct mount *mount, struct buffer *out)
 {
 	buffer_add_string(out, "iorfs: a profiler that you read as files\n\nTry these:\n\n    cd ");
 	add_shell_word(out, mount->path);
-	buffer_add_string(out,
-			  "\n"
-			  "    cat summary.txt                              # what matters most\n"
-			  "    cat by-path/duration.txt                     # the files that take the time\n"
-			  "    cat slower=10ms/by-process/duration.txt      # who makes slow calls\n"
-			  "    cat errno=ENOENT/by=name/count.txt           # what was not found\n"
-			  "    cat next=1s/by-syscall/count.txt             # the coming second alone\n"
-			  "    cat inflight.tsv                             # who waits right now\n"
-			  "    cp by-path/duration.svg ~/io.svg             # a flame graph for a browser\n"
-			  "    mkdir snapshots/before                       # freeze the profiles\n"
-			  "    cat since=before/by-path/bytes.txt           # what came after that\n"
-			  "    echo reset > ctl                             # start afresh\n"
-			  "\nWhen something fails, the last line of log says why.\n");
+	buffer_add_string(
+		out,
+		"\n"
+		"    cat summary.txt                              # what matters most\n"
+		"    cat by-path/duration.txt                     # the files that take the time\n"
+		"    cat slower=10ms/by-process/duration.txt      # who makes slow calls\n"
+		"    cat errno=ENOENT/by=name/count.txt           # what was not found\n"
+		"    cat next=1s/by-syscall/count.txt             # the coming second alone\n"
+		"    cat inflight.tsv                             # who waits right now\n"
+		"    cp by-path/duration.svg ~/io.svg             # a flame graph for a browser\n"
+		"    mkdir snapshots/before                       # freeze the profiles\n"
+		"    cat since=before/by-path/bytes.txt           # what came after that\n"
+		"    echo reset > ctl                             # start afresh\n"
+		"\nWhen something fails, the last line of log says why.\n");
 }
 
 static void add_row(struct buffer *out, const char *first, const char *second, const char *help)
@@ -50,10 +51,12 @@ static void add_files(struct buffer *out)
 		add_row(out, file->name, "", file->help);
 	for (size_t c = 0; c < collector_count(); c++)
 		for (size_t i = 0; i < collector_at(c)->n_files; i++)
-			add_row(out, collector_at(c)->files[i].name, "", collector_at(c)->files[i].help);
+			add_row(out, collector_at(c)->files[i].name, "",
+				collector_at(c)->files[i].help);
 	add_row(out, "snapshots/", "", "mkdir NAME freezes the profiles, and rmdir drops them;");
 	add_row(out, "", "", "snapshot=A,B and snapshot~RE there are sums");
-	add_row(out, "import/", "", "cp pprof, perf.data or collapsed text to NAME, for snapshots/NAME");
+	add_row(out, "import/", "",
+		"cp pprof, perf.data or collapsed text to NAME, for snapshots/NAME");
 
 	buffer_add_string(out, "\nIn the root, each snapshot and each collector's directory:\n");
 	for (const struct format *format = formats; format->name; format++)
@@ -62,7 +65,8 @@ static void add_files(struct buffer *out)
 	buffer_add_string(out, "\nIn a view:\n");
 	for (const struct format *format = formats; format->name; format++)
 		if (format->level != FORMAT_PROFILE)
-			add_row(out, format->level == FORMAT_METRIC ? "METRIC" : "", format->name, format->help);
+			add_row(out, format->level == FORMAT_METRIC ? "METRIC" : "", format->name,
+				format->help);
 }
 
 static void add_schema(const struct schema *schema, bool root, struct buffer *out)
@@ -84,9 +88,11 @@ int render_readme(struct mount *mount, struct buffer *out, struct why *why)
 	(void)why;
 	add_first_steps(mount, out);
 	add_files(out);
-	buffer_add_string(out, "\nNames to put before a view; ls never lists them, and %2F is a slash:\n");
+	buffer_add_string(
+		out, "\nNames to put before a view; ls never lists them, and %2F is a slash:\n");
 	question_help(out);
-	buffer_add_string(out, "\nProfiles, each there once its collector has run; times are nanoseconds:\n");
+	buffer_add_string(
+		out, "\nProfiles, each there once its collector has run; times are nanoseconds:\n");
 	for (size_t c = 0; c < collector_count(); c++)
 		for (size_t i = 0; i < COLLECTOR_PROFILES_MAX && collector_at(c)->schemas[i]; i++)
 			add_schema(collector_at(c)->schemas[i], c == 0, out);

@@ -34,7 +34,8 @@ static int render_log(struct mount *mount, struct buffer *out, struct why *why)
 const struct root_file root_files[] = {
 	{ "README", ROOT_PLAIN, render_readme, "this text" },
 	{ "ctl", ROOT_CTL, render_ctl, "write commands to it; reading prints the settings" },
-	{ "version", ROOT_VERSION, render_version, "a number that grows with new data, and wakes poll(2)" },
+	{ "version", ROOT_VERSION, render_version,
+	  "a number that grows with new data, and wakes poll(2)" },
 	{ "status", ROOT_PLAIN, render_status, "what runs, its memory, and every loss by cause" },
 	{ "log", ROOT_PLAIN, render_log, "why something failed, and what to do about it" },
 	{ NULL },

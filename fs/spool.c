@@ -28,7 +28,9 @@ int spool_init(struct spool *spool, struct why *why)
 		if (spool->fd >= 0)
 			return 0;
 		if (errno == EMFILE || errno == ENFILE)
-			return explain(why, -errno, "iorfs has no descriptor left: raise its limit on open files");
+			return explain(
+				why, -errno,
+				"iorfs has no descriptor left: raise its limit on open files");
 	}
 	return explain(why, -errno, "cannot keep the upload in /var/tmp or /tmp: %m; " REMEDY);
 }
@@ -47,7 +49,8 @@ void spool_deinit(struct spool *spool)
 	if (fd < 0)
 		return;
 	/* Freeing a large file's pages takes a good part of a second. */
-	if (spool->size > STEP_BYTES && pthread_create(&thread, NULL, close_in_thread, (void *)(intptr_t)fd) == 0)
+	if (spool->size > STEP_BYTES &&
+	    pthread_create(&thread, NULL, close_in_thread, (void *)(intptr_t)fd) == 0)
 		pthread_detach(thread);
 	else
 		close(fd);
@@ -60,10 +63,12 @@ static int check_room(struct spool *spool, uint64_t size, struct why *why)
 	if (size <= spool->allowed)
 		return 0;
 	if (size > SPOOL_MAX)
-		return explain(why, -EFBIG, "it is larger than %s: import it in parts", human_size(SPOOL_MAX).text);
+		return explain(why, -EFBIG, "it is larger than %s: import it in parts",
+			       human_size(SPOOL_MAX).text);
 	if (fstatvfs(spool->fd, &disk) == 0 && disk.f_blocks &&
 	    (uint64_t)disk.f_bavail * disk.f_frsize < size - spool->size + SPARE_BYTES)
-		return explain(why, -ENOSPC, "%s is nearly full, and holds uploads while they are read: " REMEDY,
+		return explain(why, -ENOSPC,
+			       "%s is nearly full, and holds uploads while they are read: " REMEDY,
 			       spool->directory);
 	spool->allowed = size + STEP_BYTES;
 	return 0;
@@ -79,7 +84,8 @@ int spool_write(struct spool *spool, struct text bytes, uint64_t offset, struct 
 	int err = check_room(spool, offset + bytes.len, why);
 
 	for (size_t done = 0; !err && done < bytes.len;) {
-		ssize_t count = pwrite(spool->fd, bytes.bytes + done, bytes.len - done, (off_t)(offset + done));
+		ssize_t count = pwrite(spool->fd, bytes.bytes + done, bytes.len - done,
+				       (off_t)(offset + done));
 
 		if (count < 0)
 			return write_failed(spool, why);

@@ -33,7 +33,8 @@ static void add_totals(const struct mount *mount, const struct bundle *live, str
 			if (after_prefix(info->tallies[t].name, "lost_"))
 				lost += info->tallies[t].value;
 	}
-	buffer_printf(out, "window_start %s\nwindow_start_ns %" PRIu64 "\n", human_date(start_ns).text, start_ns);
+	buffer_printf(out, "window_start %s\nwindow_start_ns %" PRIu64 "\n",
+		      human_date(start_ns).text, start_ns);
 	buffer_printf(out, "rows %zu\nmemory %zu\nmax_memory %zu\nlost %" PRIu64 "\n", rows,
 		      hub_memory(mount->hub), mount->max_memory, lost);
 }
@@ -44,7 +45,8 @@ static void add_profile(const struct snapshot_info *info, struct buffer *out)
 
 	buffer_printf(out, "%s_rows %zu\n%s_memory %zu\n", name, info->n_rows, name, info->memory);
 	for (size_t t = 0; t < info->n_tallies; t++)
-		buffer_printf(out, "%s_%s %" PRIu64 "\n", name, info->tallies[t].name, info->tallies[t].value);
+		buffer_printf(out, "%s_%s %" PRIu64 "\n", name, info->tallies[t].name,
+			      info->tallies[t].value);
 }
 
 int render_status(struct mount *mount, struct buffer *out, struct why *why)

@@ -102,7 +102,8 @@ static struct claim *locate(const struct store *store, const char *name, size_t 
 			high = middle;
 	}
 	*position = low;
-	return low < store->n_slots && streq(store->slots[low]->name, name) ? store->slots[low] : NULL;
+	return low < store->n_slots && streq(store->slots[low]->name, name) ? store->slots[low]
+									    : NULL;
 }
 
 static void drop_if_unused(struct store *store, struct claim *slot)
@@ -148,7 +149,8 @@ static bool *find_sharer(const struct store *store, const struct trie *trie, boo
 		struct claim *slot = store->slots[i];
 
 		for (size_t p = 0; slot->stored && p < slot->stored->bundle.count; p++)
-			if (slot->pays[p] == pays && snapshot_info(slot->stored->bundle.parts[p])->trie == trie)
+			if (slot->pays[p] == pays &&
+			    snapshot_info(slot->stored->bundle.parts[p])->trie == trie)
 				return &slot->pays[p];
 	}
 	return NULL;
@@ -159,7 +161,8 @@ static struct stored *empty_slot(struct store *store, struct claim *slot)
 	struct stored *stored = TAKE(slot->stored);
 
 	for (size_t p = 0; p < stored->bundle.count; p++) {
-		bool *heir = find_sharer(store, snapshot_info(stored->bundle.parts[p])->trie, false);
+		bool *heir =
+			find_sharer(store, snapshot_info(stored->bundle.parts[p])->trie, false);
 
 		if (heir && slot->pays[p])
 			*heir = true;
@@ -201,7 +204,8 @@ static struct store_usage usage_of(const struct store *store)
 	for (size_t i = 0; i < store->n_slots; i++)
 		if (store->slots[i]->stored) {
 			usage.count++;
-			usage.memory += bundle_memory(&store->slots[i]->stored->bundle, store->slots[i]->pays);
+			usage.memory += bundle_memory(&store->slots[i]->stored->bundle,
+						      store->slots[i]->pays);
 		}
 	return usage;
 }
@@ -222,10 +226,11 @@ static int check_room(struct store_usage usage, size_t bytes, struct why *why)
 {
 	if (usage.memory + bytes <= usage.max_memory)
 		return 0;
-	return explain(why, -ENOSPC,
-		       "it needs %s, and snapshots hold %s of their %s: rmdir some, or mount with a larger --max-snapshots",
-		       human_size(bytes).text, human_size(usage.memory).text,
-		       human_size(usage.max_memory).text);
+	return explain(
+		why, -ENOSPC,
+		"it needs %s, and snapshots hold %s of their %s: rmdir some, or mount with a larger --max-snapshots",
+		human_size(bytes).text, human_size(usage.memory).text,
+		human_size(usage.max_memory).text);
 }
 
 int store_check_room(struct store *store, size_t bytes, struct why *why)
@@ -242,9 +247,10 @@ static int check_name(const char *name, struct why *why)
 		return explain_oom(why);
 	if (!*name || streq(name, ".") || streq(name, "..") || strlen(name) > NAME_MAX ||
 	    strpbrk(name, "/=~") || printable.len != strlen(name))
-		return explain(why, -EINVAL,
-			       "'%s' cannot name a snapshot: use a file name of printable UTF-8 without = or ~",
-			       name);
+		return explain(
+			why, -EINVAL,
+			"'%s' cannot name a snapshot: use a file name of printable UTF-8 without = or ~",
+			name);
 	return 0;
 }
 
@@ -258,8 +264,8 @@ int store_claim(struct store *store, const char *name, struct claim **out, struc
 	if (err)
 		return err;
 	if (locate(store, name, &position))
-		return explain(why, -EEXIST, "snapshot '%s' exists: rmdir it, or choose another name",
-			       name);
+		return explain(why, -EEXIST,
+			       "snapshot '%s' exists: rmdir it, or choose another name", name);
 	if (ARRAY_RESERVE(store->slots, store->capacity, store->n_slots + 1) < 0)
 		return explain_oom(why);
 	slot = calloc(1, sizeof(*slot) + size);

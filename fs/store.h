@@ -48,7 +48,8 @@ uint64_t store_changes(struct store *store);
 /* -ENOSPC, with the remedy, unless bytes more would fit. */
 int store_check_room(struct store *store, size_t bytes, struct why *why);
 
-/* The sole right to a name, taken before the work that fills it so that the work cannot be wasted. */
+/* The sole right to a name, taken before the work that fills it so that the work cannot be wasted.
+ */
 struct claim;
 
 /* -EEXIST, or -EINVAL for a name that a path could not reach. */

@@ -30,9 +30,9 @@ struct upload {
 	pthread_mutex_t lock; /* taken before that one */
 	struct writer writer;
 	struct spool spool;
-	bool unread; /* it has changed since the last flush */
-	int broken;  /* a failure that no later byte can mend */
-	int result;  /* of the last flush */
+	bool unread;	     /* it has changed since the last flush */
+	int broken;	     /* a failure that no later byte can mend */
+	int result;	     /* of the last flush */
 	struct claim *claim; /* NULL under a temporary name */
 	struct bundle held;  /* what it gave meanwhile */
 };
@@ -41,7 +41,7 @@ struct uploads {
 	struct store *store;
 	pthread_mutex_t lock;
 	LIST_HEAD(, upload) list;
-	atomic_uint count; /* listed or not */
+	atomic_uint count;  /* listed or not */
 	struct buffer last; /* status lines about the last import */
 };
 
@@ -99,8 +99,8 @@ static struct upload *locate(struct uploads *uploads, const char *name)
 	struct upload *upload;
 
 	LIST_FOREACH(upload, &uploads->list, link)
-		if (streq(upload->name, name))
-			break;
+	if (streq(upload->name, name))
+		break;
 	return upload;
 }
 
@@ -131,8 +131,9 @@ void uploads_expire(struct uploads *uploads)
 	for (struct upload *upload = LIST_FIRST(&uploads->list); upload; upload = next) {
 		next = LIST_NEXT(upload, link);
 		if (upload->closed_ns && monotonic_ns() - upload->closed_ns > UNRENAMED_NS) {
-			log_line("import/%s: dropped, as a temporary file that was never renamed: copy it to a name without the first dot",
-				 upload->name);
+			log_line(
+				"import/%s: dropped, as a temporary file that was never renamed: copy it to a name without the first dot",
+				upload->name);
 			unlist(upload);
 		}
 	}
@@ -145,11 +146,11 @@ void uploads_status(struct uploads *uploads, struct buffer *out)
 
 	buffer_printf(out, "imports %u\n", uploads->count);
 	LIST_FOREACH(upload, &uploads->list, link)
-		if (upload->parsing) {
-			buffer_printf(out, "import_progress %u%% ", upload->percent);
-			escape_line(out, text_of(upload->name));
-			buffer_add_char(out, '\n');
-		}
+	if (upload->parsing) {
+		buffer_printf(out, "import_progress %u%% ", upload->percent);
+		escape_line(out, text_of(upload->name));
+		buffer_add_char(out, '\n');
+	}
 	buffer_add_text(out, buffer_text(&uploads->last));
 }
 
@@ -166,7 +167,8 @@ static int add_to_list(struct uploads *uploads, struct upload *upload, struct wh
 	GUARD(&uploads->lock);
 
 	if (locate(uploads, upload->name))
-		return explain(why, -EEXIST, "another copy to this name is under way: choose another name");
+		return explain(why, -EEXIST,
+			       "another copy to this name is under way: choose another name");
 	upload->refs++;
 	upload->listed = true;
 	LIST_INSERT_HEAD(&uploads->list, upload, link);
@@ -185,14 +187,17 @@ int upload_open(struct uploads *uploads, const char *name, const struct writer *
 	upload->refs = 1;
 	upload->writer = *writer;
 	upload->spool.fd = -1;
-	/* A shell closes a copy of a redirection before any byte is written, and ignores the error. */
+	/* A shell closes a copy of a redirection before any byte is written, and ignores the error.
+	 */
 	upload->result = -EINVAL;
 	pthread_mutex_init(&upload->lock, NULL);
 
 	if (++uploads->count > UPLOADS_MAX)
-		return explain(why, -EBUSY, "%d copies are under way: wait for one to end", UPLOADS_MAX);
+		return explain(why, -EBUSY, "%d copies are under way: wait for one to end",
+			       UPLOADS_MAX);
 	if (snprintf(upload->name, sizeof(upload->name), "%s", name) > NAME_MAX)
-		return explain(why, -ENAMETOOLONG, "a snapshot's name has at most %d bytes", NAME_MAX);
+		return explain(why, -ENAMETOOLONG, "a snapshot's name has at most %d bytes",
+			       NAME_MAX);
 	if (!is_temporary(name))
 		err = store_claim(uploads->store, name, &upload->claim, why);
 	if (!err)
@@ -227,7 +232,8 @@ int upload_write(struct upload *upload, struct text bytes, uint64_t offset, stru
 {
 	GUARD(&upload->lock);
 
-	return upload->broken ?: after_change(upload, spool_write(&upload->spool, bytes, offset, why));
+	return upload->broken
+		       ?: after_change(upload, spool_write(&upload->spool, bytes, offset, why));
 }
 
 int upload_resize(struct upload *upload, uint64_t size, struct why *why)
@@ -285,7 +291,8 @@ int upload_flush(struct upload *upload, const struct closer *closer, struct why 
 	upload->unread = false;
 	withdraw(upload, 0);
 	if (writer_was_killed(closer->tid))
-		err = explain(why, -EINTR, "its writer was killed, and nothing was imported: copy it again");
+		err = explain(why, -EINTR,
+			      "its writer was killed, and nothing was imported: copy it again");
 	else
 		err = read_spool(upload, closer, why);
 	if (err == -EINTR)
@@ -322,7 +329,9 @@ static int give_name(struct upload *upload, const char *name, struct why *why)
 	int err;
 
 	if (!upload->held.count || upload->unread)
-		return explain(why, -EBUSY, "only a closed file named like .NAME.XXXXXX can be renamed: copy to the final name");
+		return explain(
+			why, -EBUSY,
+			"only a closed file named like .NAME.XXXXXX can be renamed: copy to the final name");
 	err = store_claim(upload->uploads->store, name, &claim, why);
 	if (!err)
 		err = claim_put(claim, &upload->held, false, why);

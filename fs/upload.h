@@ -5,9 +5,9 @@
 #include "fs/writer.h"
 
 /*
- * The files in import/, each from its creation to its last close. No close says that it is the last,
- * so each one that follows new bytes reads the file and replaces its snapshot. A temporary name of
- * rsync's has no snapshot until it is renamed. Any thread.
+ * The files in import/, each from its creation to its last close. No close says that it is the
+ * last, so each one that follows new bytes reads the file and replaces its snapshot. A temporary
+ * name of rsync's has no snapshot until it is renamed. Any thread.
  */
 struct uploads;
 struct upload;

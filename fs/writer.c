@@ -19,9 +19,10 @@ int writer_become(const struct writer *writer, struct why *why)
 	if (syscall(SYS_setgroups, writer->n_groups, writer->groups) < 0 ||
 	    syscall(SYS_setresgid, -1, writer->gid, -1) < 0 ||
 	    syscall(SYS_setresuid, -1, writer->uid, -1) < 0)
-		return explain(why, -EPERM,
-			       "cannot take on the rights of user %u: %m; give iorfs CAP_SETUID and CAP_SETGID, or import as root",
-			       writer->uid);
+		return explain(
+			why, -EPERM,
+			"cannot take on the rights of user %u: %m; give iorfs CAP_SETUID and CAP_SETGID, or import as root",
+			writer->uid);
 	return 0;
 }
 
@@ -60,7 +61,8 @@ static int exit_code(pid_t tid)
 {
 	CLEANUP(fclose) FILE *file = open_proc(tid, "stat");
 	char line[2048] = "";
-	const char *field = file && fread(line, 1, sizeof(line) - 1, file) ? strrchr(line, ')') : NULL;
+	const char *field =
+		file && fread(line, 1, sizeof(line) - 1, file) ? strrchr(line, ')') : NULL;
 
 	for (int i = 0; field && i < 50; i++)
 		field = strchr(field + 1, ' ');
@@ -85,7 +87,8 @@ bool writer_was_killed(pid_t tid)
 bool writer_is_told_to_end(pid_t tid)
 {
 	static const unsigned ending = 1U << (SIGKILL - 1) | 1U << (SIGINT - 1) |
-				       1U << (SIGTERM - 1) | 1U << (SIGHUP - 1) | 1U << (SIGQUIT - 1);
+				       1U << (SIGTERM - 1) | 1U << (SIGHUP - 1) |
+				       1U << (SIGQUIT - 1);
 	struct thread_status status;
 
 	return !read_status(tid, &status) || status.pending & ending;

@@ -30,7 +30,8 @@ static void reply_opened(fuse_req_t req, struct node *node, struct fuse_file_inf
 {
 	struct server *server = server_of(req);
 
-	if (node->kind == NODE_VERSION && watch_version(server, node_text(server->nodes, node), info) < 0) {
+	if (node->kind == NODE_VERSION &&
+	    watch_version(server, node_text(server->nodes, node), info) < 0) {
 		node_release(server->nodes, node);
 		fuse_reply_err(req, ENOMEM);
 		return;
@@ -62,7 +63,8 @@ static void render_and_open(struct job *job)
 	int err = place_resolve(&place, server->mount, node->path, &why);
 
 	if (!err)
-		err = answer(server->mount, &place, &(struct sleeper){ job_sleep, job }, &rendering, &why);
+		err = answer(server->mount, &place, &(struct sleeper){ job_sleep, job }, &rendering,
+			     &why);
 	place_deinit(&place);
 	if (err) {
 		node_open_failed(server->nodes, node);
@@ -77,10 +79,12 @@ static void render_and_open(struct job *job)
 static int check_access(const struct node *node, bool writes, struct why *why)
 {
 	if (node->kind == NODE_UPLOAD)
-		return writes ? explain(why, -EEXIST, "another copy to this name is under way: choose another name")
+		return writes ? explain(why, -EEXIST,
+					"another copy to this name is under way: choose another name")
 			      : -EACCES;
 	if (writes && node->kind != NODE_CTL)
-		return explain(why, -EACCES, "this file is for reading: write to ctl, or copy into import/");
+		return explain(why, -EACCES,
+			       "this file is for reading: write to ctl, or copy into import/");
 	return 0;
 }
 
@@ -128,8 +132,9 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 {
 	struct server *server = server_of(req);
 	struct node *node = node_of(req, id);
-	struct text text = node->kind == NODE_VERSION ? read_version(server, handle_of(info), offset)
-						      : node_text(server->nodes, node);
+	struct text text = node->kind == NODE_VERSION
+				   ? read_version(server, handle_of(info), offset)
+				   : node_text(server->nodes, node);
 	size_t left = (size_t)offset < text.len ? text.len - (size_t)offset : 0;
 
 	fuse_reply_buf(req, left ? text.bytes + offset : NULL, size < left ? size : left);
@@ -162,15 +167,16 @@ void wake_pollers(struct server *server)
 	struct handle *handle;
 
 	LIST_FOREACH(handle, &server->handles, link)
-		if (handle->poll && handle->seen != version) {
-			fuse_lowlevel_notify_poll(handle->poll);
-			fuse_pollhandle_destroy(TAKE(handle->poll));
-		}
+	if (handle->poll && handle->seen != version) {
+		fuse_lowlevel_notify_poll(handle->poll);
+		fuse_pollhandle_destroy(TAKE(handle->poll));
+	}
 }
 
 static void write_ctl(struct job *job)
 {
-	/* Both, or a user could hand the descriptor to a setuid program, and choose what it says. */
+	/* Both, or a user could hand the descriptor to a setuid program, and choose what it says.
+	 */
 	bool trusted = job->info.fh & CTL_OPENED_BY_ROOT && fuse_req_ctx(job->req)->uid == 0;
 	struct why why = {};
 	int err = ctl_write(job->server->mount, job->bytes, trusted, &why);
@@ -184,13 +190,14 @@ static void write_ctl(struct job *job)
 static void on_write(fuse_req_t req, fuse_ino_t id, const char *bytes, size_t size, off_t offset,
 		     struct fuse_file_info *info)
 {
-	job_start(req, &(struct job){
-		.run = node_of(req, id)->kind == NODE_UPLOAD ? import_write : write_ctl,
-		.id = id,
-		.info = *info,
-		.offset = (uint64_t)offset,
-		.bytes = { bytes, size },
-	});
+	job_start(req,
+		  &(struct job){
+			  .run = node_of(req, id)->kind == NODE_UPLOAD ? import_write : write_ctl,
+			  .id = id,
+			  .info = *info,
+			  .offset = (uint64_t)offset,
+			  .bytes = { bytes, size },
+		  });
 }
 
 static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)

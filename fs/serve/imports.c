@@ -84,8 +84,8 @@ static bool gave_up(void *context)
 {
 	struct job *job = context;
 
-	return job->server->stopping ||
-	       (fuse_req_interrupted(job->req) && writer_is_told_to_end(fuse_req_ctx(job->req)->pid));
+	return job->server->stopping || (fuse_req_interrupted(job->req) &&
+					 writer_is_told_to_end(fuse_req_ctx(job->req)->pid));
 }
 
 static void flush(struct job *job)
@@ -120,7 +120,9 @@ static void remove_upload(struct job *job)
 	if (import_name(path))
 		err = uploads_remove(job->server->mount->uploads, import_name(path));
 	else
-		err = explain(&why, -EPERM, "a file cannot be removed: rmdir drops a snapshot, and reset the live data");
+		err = explain(
+			&why, -EPERM,
+			"a file cannot be removed: rmdir drops a snapshot, and reset the live data");
 	reply_status(job->req, err, path, &why);
 }
 
@@ -137,9 +139,12 @@ static void rename_upload(struct job *job)
 	int err;
 
 	if (import_name(from) && import_name(to))
-		err = uploads_rename(job->server->mount->uploads, import_name(from), import_name(to), &why);
+		err = uploads_rename(job->server->mount->uploads, import_name(from),
+				     import_name(to), &why);
 	else
-		err = explain(&why, -EPERM, "nothing here can be renamed: copy a snapshot's profile.pb.gz to import/NAME");
+		err = explain(
+			&why, -EPERM,
+			"nothing here can be renamed: copy a snapshot's profile.pb.gz to import/NAME");
 	reply_status(job->req, err, to, &why);
 }
 
@@ -157,7 +162,9 @@ static void on_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_
 	if (both.err || flags & ~(unsigned)RENAME_NOREPLACE)
 		fuse_reply_err(req, both.err ? ENOMEM : EINVAL);
 	else
-		job_start(req, &(struct job){ .run = rename_upload, .id = parent, .bytes = buffer_text(&both) });
+		job_start(req, &(struct job){ .run = rename_upload,
+					      .id = parent,
+					      .bytes = buffer_text(&both) });
 }
 
 void add_import_operations(struct fuse_lowlevel_ops *operations)

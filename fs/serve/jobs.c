@@ -13,7 +13,9 @@ static int count_in(struct server *server, struct why *why)
 	if (server->stopping)
 		return -ESHUTDOWN;
 	if (server->n_jobs == JOBS_MAX)
-		return explain(why, -EAGAIN, "%d requests are under way: try again when some have ended", JOBS_MAX);
+		return explain(why, -EAGAIN,
+			       "%d requests are under way: try again when some have ended",
+			       JOBS_MAX);
 	server->n_jobs++;
 	return 0;
 }
@@ -59,8 +61,10 @@ static int spawn(fuse_req_t req, const struct job *model, struct why *why)
 	err = pthread_create(&thread, NULL, job_thread, job);
 	if (err) {
 		free(job);
-		return explain(why, -err, "cannot start a thread: %s; raise the limit on tasks, or read fewer files at once",
-			       strerror(err));
+		return explain(
+			why, -err,
+			"cannot start a thread: %s; raise the limit on tasks, or read fewer files at once",
+			strerror(err));
 	}
 	pthread_detach(thread);
 	return 0;
@@ -113,7 +117,8 @@ static int sleep_until(struct job *job, struct timespec until, struct why *why)
 	int err = 0;
 
 	if (server->mount->n_waiting == SLEEPERS_MAX)
-		return explain(why, -EAGAIN, "%d readers wait in next= already: try again when some have ended",
+		return explain(why, -EAGAIN,
+			       "%d readers wait in next= already: try again when some have ended",
 			       SLEEPERS_MAX);
 	server->mount->n_waiting++;
 	do

@@ -71,7 +71,9 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *wanted, int w
 	const struct node *node = node_of(req, id);
 
 	if (node->kind == NODE_UPLOAD && which & FUSE_SET_ATTR_SIZE && info)
-		job_start(req, &(struct job){ .run = import_resize, .id = id, .info = *info,
+		job_start(req, &(struct job){ .run = import_resize,
+					      .id = id,
+					      .info = *info,
 					      .offset = (uint64_t)wanted->st_size });
 	else if (node->kind == NODE_UPLOAD ? !(which & FUSE_SET_ATTR_SIZE)
 					   : node->kind == NODE_CTL || streq(node->path, "import"))
@@ -96,7 +98,8 @@ static int list(struct mount *mount, const char *path, struct buffer *listing, s
 		return err;
 	add_entry(listing, ".", true);
 	add_entry(listing, "..", true);
-	return place_list(&place, mount, add_entry, listing) < 0 || listing->err ? explain_oom(why) : 0;
+	return place_list(&place, mount, add_entry, listing) < 0 || listing->err ? explain_oom(why)
+										 : 0;
 }
 
 static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -182,7 +185,8 @@ static int freeze(struct mount *mount, const char *name, struct why *why)
 	int err;
 
 	if (!name)
-		return explain(why, -EPERM, "only snapshots/ takes new directories: mkdir snapshots/NAME");
+		return explain(why, -EPERM,
+			       "only snapshots/ takes new directories: mkdir snapshots/NAME");
 	err = store_claim(mount->store, name, &claim, why);
 	if (!err)
 		err = hub_take(mount->hub, NULL, &bundle, why);

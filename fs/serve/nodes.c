@@ -36,7 +36,8 @@ static int compare_paths(const void *a, const void *b)
 
 static struct node *find_directory(struct nodes *nodes, const char *path)
 {
-	struct node **found = tfind(&(struct node){ .path = path }, &nodes->directories, compare_paths);
+	struct node **found =
+		tfind(&(struct node){ .path = path }, &nodes->directories, compare_paths);
 
 	return found ? *found : NULL;
 }

@@ -106,7 +106,8 @@ int fill_entry(struct server *server, const char *path, enum node_kind kind,
 	if (!node)
 		return -ENOMEM;
 	/* Timeouts of 0: the kernel asks again each time. */
-	*entry = (struct fuse_entry_param){ .ino = (uintptr_t)node, .generation = node->generation };
+	*entry =
+		(struct fuse_entry_param){ .ino = (uintptr_t)node, .generation = node->generation };
 	fill_attributes(server, node, &entry->attr);
 	return 0;
 }

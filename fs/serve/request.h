@@ -22,7 +22,8 @@ struct server {
 	LIST_HEAD(, handle) handles;
 };
 
-/* The state of an open file or directory that needs one. It is freed with the server at the latest. */
+/* The state of an open file or directory that needs one. It is freed with the server at the latest.
+ */
 struct handle {
 	LIST_ENTRY(handle) link;
 	struct buffer bytes; /* a directory's entries, or what "version" last gave */
@@ -47,7 +48,8 @@ static inline struct server *server_of(fuse_req_t req)
 
 static inline struct node *node_of(fuse_req_t req, fuse_ino_t id)
 {
-	return id == FUSE_ROOT_ID ? nodes_root(server_of(req)->nodes) : (struct node *)(uintptr_t)id;
+	return id == FUSE_ROOT_ID ? nodes_root(server_of(req)->nodes)
+				  : (struct node *)(uintptr_t)id;
 }
 
 /* Answers with err, which is 0 or negative, and logs the reason for a failure that has one. */

@@ -24,8 +24,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 	connection->congestion_threshold = 768;
 }
 
-__attribute__((format(printf, 2, 0))) static void on_message(enum fuse_log_level level, const char *format,
-							     va_list args)
+__attribute__((format(printf, 2, 0))) static void on_message(enum fuse_log_level level,
+							     const char *format, va_list args)
 {
 	char line[512];
 
@@ -55,7 +55,9 @@ static int open_session(struct server *server, int fuse_fd, struct why *why)
 	fcntl(fuse_fd, F_SETFL, O_NONBLOCK);
 	snprintf(name, sizeof(name), "/dev/fd/%d", fuse_fd);
 	if (fuse_session_mount(server->session, name) < 0)
-		return explain(why, -EIO, "libfuse refused the mount's descriptor: install libfuse 3.12 or later");
+		return explain(
+			why, -EIO,
+			"libfuse refused the mount's descriptor: install libfuse 3.12 or later");
 	return 0;
 }
 
@@ -79,7 +81,8 @@ int server_create(int fuse_fd, struct mount *mount, const struct server_rights *
 
 	server->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (server->wake_fd < 0)
-		return explain(why, -errno, "cannot open an eventfd: %m; raise the limit on open files");
+		return explain(why, -errno,
+			       "cannot open an eventfd: %m; raise the limit on open files");
 	server->nodes = nodes_create();
 	err = server->nodes ? open_session(server, fuse_fd, why) : explain_oom(why);
 	if (!err)

@@ -27,12 +27,14 @@ static int find_program(const char *name, char path[PATH_MAX])
 	int err = -ENOENT;
 
 	if (!*name || strchr(name, '/'))
-		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX ? check_program(path) : -ENAMETOOLONG;
+		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX ? check_program(path)
+								       : -ENAMETOOLONG;
 	for (;; list++) {
 		int len = (int)strcspn(list, ":");
 		int found = -ENAMETOOLONG;
 
-		if (snprintf(path, PATH_MAX, "%.*s/%s", len ?: 1, len ? list : ".", name) < PATH_MAX)
+		if (snprintf(path, PATH_MAX, "%.*s/%s", len ?: 1, len ? list : ".", name) <
+		    PATH_MAX)
 			found = check_program(path);
 		if (!found)
 			return 0;
@@ -49,8 +51,9 @@ __attribute__((noreturn)) static void exit_unrun(const char *name, int err)
 	struct why why;
 
 	why_set(&why, "cannot run '%s': %s; %s", name, strerror(-err),
-		err == -ENOENT ? "check its spelling, or give its whole path, since sudo has a PATH of its own"
-			       : "check that it is a program, and that this user may execute it");
+		err == -ENOENT
+			? "check its spelling, or give its whole path, since sudo has a PATH of its own"
+			: "check that it is a program, and that this user may execute it");
 	log_to_stderr(why.text);
 	_exit(err == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
@@ -89,8 +92,10 @@ int command_prepare(struct command *command, char **words, struct account caller
 	struct why why;
 	char byte;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || (command->pid = fork()) < 0) {
-		why_set(&why, "cannot start the command: %m; raise the limits on tasks and open files");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
+	    (command->pid = fork()) < 0) {
+		why_set(&why,
+			"cannot start the command: %m; raise the limits on tasks and open files");
 		log_to_stderr(why.text);
 		return EXIT_OWN_FAILURE;
 	}

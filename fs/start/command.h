@@ -17,8 +17,9 @@ struct command {
 };
 
 /*
- * Call it before anything is opened or changed, so that the child inherits nothing of ours. It gives
- * 0, or an exit status after the reason has been printed. The child ends when the gate is closed.
+ * Call it before anything is opened or changed, so that the child inherits nothing of ours. It
+ * gives 0, or an exit status after the reason has been printed. The child ends when the gate is
+ * closed.
  */
 int command_prepare(struct command *command, char **words, struct account caller);
 

@@ -33,7 +33,8 @@ static int await_daemon(pid_t pid, int fd, struct why *why)
 	waitpid(pid, &status, 0);
 	why->text[0] = '\0';
 	if (WIFSIGNALED(status))
-		why_set(why, "the daemon was killed as it started (%s): see the kernel's log, or run it with -f",
+		why_set(why,
+			"the daemon was killed as it started (%s): see the kernel's log, or run it with -f",
 			strsignal(WTERMSIG(status)));
 	return -ECHILD;
 }
@@ -44,7 +45,9 @@ int daemon_fork(int *ready_fd, struct why *why)
 	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || (pid = fork()) < 0)
-		return explain(why, -errno, "cannot start the daemon: %m; raise the limits on tasks and open files");
+		return explain(
+			why, -errno,
+			"cannot start the daemon: %m; raise the limits on tasks and open files");
 	if (pid) {
 		close(ends[1]);
 		result = await_daemon(pid, ends[0], why);

@@ -12,8 +12,9 @@
 void daemon_fill_stdio(void);
 
 /*
- * Gives 0 in the daemon, which has no descriptor but stdio and *ready_fd. In the parent it waits, and
- * gives 1 once the daemon is ready, or an error; why is empty if the daemon has told it already.
+ * Gives 0 in the daemon, which has no descriptor but stdio and *ready_fd. In the parent it waits,
+ * and gives 1 once the daemon is ready, or an error; why is empty if the daemon has told it
+ * already.
  */
 int daemon_fork(int *ready_fd, struct why *why);
 

@@ -21,7 +21,8 @@ static int set_scope(struct options *options, const char *name, const char *valu
 	struct scope_spec *scope = &options->settings.scope;
 
 	if (options->scope_option && (!streq(name, "pid") || scope->kind != SCOPE_PIDS))
-		return explain(why, -EINVAL, "--%s has chosen the scope already: give one of them", options->scope_option);
+		return explain(why, -EINVAL, "--%s has chosen the scope already: give one of them",
+			       options->scope_option);
 	for (size_t i = 0; i < scope->n_pids; i++)
 		buffer_printf(&joined, "%d,", scope->pids[i]);
 	buffer_add_string(&joined, value);
@@ -30,7 +31,8 @@ static int set_scope(struct options *options, const char *name, const char *valu
 	return joined.err ? explain_oom(why) : scope_spec_parse(name, value, scope, why);
 }
 
-static int set_collect(struct options *options, const char *name, const char *value, struct why *why)
+static int set_collect(struct options *options, const char *name, const char *value,
+		       struct why *why)
 {
 	CLEANUP(free) char *copy = strdup(value);
 
@@ -60,7 +62,8 @@ static int set_size(struct options *options, const char *name, const char *value
 	if (err)
 		return err;
 	if (size == &options->max_memory && bytes < MEMORY_MIN)
-		return explain(why, -EINVAL, "%s is too little for a profile: give at least 1M", value);
+		return explain(why, -EINVAL, "%s is too little for a profile: give at least 1M",
+			       value);
 	*size = MIN(bytes, SIZE_MAX / 4);
 	return 0;
 }
@@ -104,13 +107,15 @@ static const struct flag flags[] = {
 	{ "cgroup", "PATH", "watch that cgroup v2 directory and those below it", set_scope },
 	{ "comm", "NAME", "watch processes of that name, also later ones", set_scope },
 	{ "collect", "LIST", "the collectors to start; none needs no root", set_collect, "io" },
-	{ "max-memory", "SIZE", "for live profiles; past it detail folds into [other]", set_size, "256M" },
+	{ "max-memory", "SIZE", "for live profiles; past it detail folds into [other]", set_size,
+	  "256M" },
 	{ "max-snapshots", "SIZE", "for snapshots and imports", set_size, "1G" },
 	{ "max-rendered", "SIZE", "for the bytes of open files", set_size, "1G" },
 	{ "save", "FILE", "at the end, write the live profiles there as pprof", set_save },
 	{ "owner", "USER", "who reads and writes the mount (default: who ran sudo)", set_owner },
-	{ "group", "GROUP", "who else reads it (default: nobody)", set_group },
-	{ "foreground", NULL, "stay in the foreground, and print the log too", set_switch, .letter = 'f' },
+	{ "group", "GROUP", "who else reads it (default: no group)", set_group },
+	{ "foreground", NULL, "stay in the foreground, and print the log too", set_switch,
+	  .letter = 'f' },
 	{ "verbose", NULL, "print libbpf's messages and the verifier's log", set_switch },
 	{ "help", NULL, "print this text", set_switch, .letter = 'h' },
 	{ "version", NULL, "print the release", set_switch, .letter = 'V' },
@@ -202,26 +207,31 @@ static void add_flag(struct buffer *out, const struct flag *flag)
 
 void options_help(struct buffer *out)
 {
-	buffer_add_string(out,
-			  "Usage: iorfs [OPTIONS] MOUNTPOINT [-- COMMAND ARG...]\n"
-			  "       iorfs [OPTIONS] -- COMMAND ARG...\n"
-			  "\n"
-			  "Profile the whole system, some processes or a command, and show the profile as\n"
-			  "files under MOUNTPOINT until umount. Start with its summary.txt and README.\n"
-			  "Without MOUNTPOINT, print the summary when the command ends.\n"
-			  "\n"
-			  "Options, with their defaults:\n");
+	buffer_add_string(
+		out,
+		"Usage: iorfs [OPTIONS] MOUNTPOINT [-- COMMAND ARG...]\n"
+		"       iorfs [OPTIONS] -- COMMAND ARG...\n"
+		"\n"
+		"Profile the whole system, some processes or a command, and show the profile as\n"
+		"files under MOUNTPOINT until umount. Start with its summary.txt and README.\n"
+		"Without MOUNTPOINT, print the summary when the command ends.\n"
+		"\n"
+		"Options, with their defaults:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		add_flag(out, &flags[i]);
-	buffer_add_string(out, "  -o A=B,C              the same options, as mount(8) passes them\n");
+	buffer_add_string(out,
+			  "  -o A=B,C              the same options, as mount(8) passes them\n");
 	for (size_t c = 0; c < collector_count(); c++) {
 		const struct collector *type = collector_at(c);
 
 		buffer_printf(out, "\nCollector %s: %s\n", type->name, type->help);
-		for (const struct collector_option *o = type->options; o < type->options + type->n_options; o++)
-			add_flag(out, &(struct flag){ o->key, o->syntax, o->help, .initial = o->initial });
+		for (const struct collector_option *o = type->options;
+		     o < type->options + type->n_options; o++)
+			add_flag(out, &(struct flag){ o->key, o->syntax, o->help,
+						      .initial = o->initial });
 	}
-	buffer_add_string(out,
-			  "\nThe exit status is COMMAND's, or 125 if iorfs failed, 126 if COMMAND cannot be\n"
-			  "run and 127 if it was not found. See iorfs(1), and iorfs(5) for the files.\n");
+	buffer_add_string(
+		out,
+		"\nThe exit status is COMMAND's, or 125 if iorfs failed, 126 if COMMAND cannot be\n"
+		"run and 127 if it was not found. See iorfs(1), and iorfs(5) for the files.\n");
 }

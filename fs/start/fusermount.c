@@ -28,7 +28,8 @@ int fusermount_attach(const char *path, bool for_others, struct why *why)
 	if (fd >= 0)
 		return fd;
 	if (pread(complaints, said, sizeof(said) - 1, 0) <= 0 || strstr(said, "failed to exec"))
-		return explain(why, -ENOENT, "fusermount3 did not run: install the package fuse3, or use sudo");
+		return explain(why, -ENOENT,
+			       "fusermount3 did not run: install the package fuse3, or use sudo");
 	return explain(why, -EPERM, "%.*s; mend that, or use sudo", (int)strcspn(said, "\n"), said);
 }
 

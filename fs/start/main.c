@@ -95,16 +95,20 @@ static int print_about(enum action action)
 		options_help(&text);
 	if (action == ACTION_VERSION)
 		buffer_add_string(&text, "iorfs " IORFS_VERSION "\n");
-	return fputs(buffer_string(&text), stdout) < 0 || fflush(stdout) || text.err ? EXIT_OWN_FAILURE : 0;
+	return fputs(buffer_string(&text), stdout) < 0 || fflush(stdout) || text.err
+		       ? EXIT_OWN_FAILURE
+		       : 0;
 }
 
 /* First, since the mountpoint would fail for the same lack, with a less useful message. */
 static int check_privilege(const struct options *options, struct why *why)
 {
 	if (settings_any_running(&options->settings) && !privilege_can_trace())
-		return explain(why, -EPERM, "%s, or give --collect none to work on imported files",
-			       geteuid() ? "tracing needs root: use sudo"
-					 : "tracing needs CAP_BPF and CAP_PERFMON, which root lacks here: grant them");
+		return explain(
+			why, -EPERM, "%s, or give --collect none to work on imported files",
+			geteuid()
+				? "tracing needs root: use sudo"
+				: "tracing needs CAP_BPF and CAP_PERFMON, which root lacks here: grant them");
 	return 0;
 }
 
@@ -128,7 +132,8 @@ int main(int argc, char **argv)
 
 		if (status)
 			return status;
-		options->settings.scope = (struct scope_spec){ SCOPE_COMMAND, { run.command.pid }, 1 };
+		options->settings.scope =
+			(struct scope_spec){ SCOPE_COMMAND, { run.command.pid }, 1 };
 	}
 	if (options->verbose)
 		setenv("IORFS_DEBUG", "bpf", 1);

@@ -54,7 +54,8 @@ static bool is_iorfs(const char *path)
 
 static bool detach(int root, const char *path)
 {
-	return privilege_can_mount() ? umount2(fd_name(root).text, MNT_DETACH) == 0 : fusermount_detach(path);
+	return privilege_can_mount() ? umount2(fd_name(root).text, MNT_DETACH) == 0
+				     : fusermount_detach(path);
 }
 
 static int clear_dead(int root, const char *path, struct why *why)
@@ -62,9 +63,13 @@ static int clear_dead(int root, const char *path, struct why *why)
 	struct statfs disk;
 
 	if (!is_iorfs(path))
-		return explain(why, -EBUSY, "another filesystem is mounted there: choose a directory inside it, or another");
+		return explain(
+			why, -EBUSY,
+			"another filesystem is mounted there: choose a directory inside it, or another");
 	if (fstatfs(root, &disk) == 0 || (errno != ENOTCONN && errno != ECONNABORTED))
-		return explain(why, -EBUSY, "it is in use by another iorfs: umount it, or choose another directory");
+		return explain(
+			why, -EBUSY,
+			"it is in use by another iorfs: umount it, or choose another directory");
 	if (!detach(root, path))
 		return explain(why, -EBUSY, "a dead mount is there: clear it with sudo umount -l");
 	return 0;
@@ -77,21 +82,26 @@ static int check_empty(int fd, struct why *why)
 	struct stat about;
 
 	if (fstat(fd, &about) == 0 && S_ISLNK(about.st_mode))
-		return explain(why, -ELOOP, "it is a symlink, and could lead anywhere: give the real path");
+		return explain(why, -ELOOP,
+			       "it is a symlink, and could lead anywhere: give the real path");
 	directory = opendir(fd_name(fd).text);
 	if (!directory)
 		return explain(why, -errno, "%m: choose an empty directory that you may use");
 	while ((entry = readdir(directory)))
 		if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-			return explain(why, -ENOTEMPTY, "it holds files, which a mount would hide: choose an empty directory");
+			return explain(
+				why, -ENOTEMPTY,
+				"it holds files, which a mount would hide: choose an empty directory");
 	return 0;
 }
 
 /* An O_PATH descriptor of the empty directory at spot. */
-static int open_free_directory(struct mountpoint *mountpoint, const struct spot *spot, struct why *why)
+static int open_free_directory(struct mountpoint *mountpoint, const struct spot *spot,
+			       struct why *why)
 {
 	for (int tries = 0; tries < DEAD_MOUNTS_MAX; tries++) {
-		CLEANUP(close) int fd = openat(spot->directory, spot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		CLEANUP(close)
+		int fd = openat(spot->directory, spot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 		int err = 0;
 
 		if (fd < 0 && errno == ENOENT && mkdirat(spot->directory, spot->name, 0755) == 0) {
@@ -99,7 +109,8 @@ static int open_free_directory(struct mountpoint *mountpoint, const struct spot 
 			continue;
 		}
 		if (fd < 0)
-			return explain(why, -errno, "%m: choose a directory that you may make or use");
+			return explain(why, -errno,
+				       "%m: choose a directory that you may make or use");
 		if (fd_path(fd, mountpoint->path) < 0)
 			return explain(why, -ENOENT, "iorfs needs /proc: mount it");
 		if (!(peek(fd).stx_attributes & STATX_ATTR_MOUNT_ROOT))
@@ -118,9 +129,12 @@ static int open_device(struct why *why)
 	if (fd >= 0)
 		return fd;
 	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
-		return explain(why, -errno,
-			       "there is no /dev/fuse: run modprobe fuse, or give the container --device /dev/fuse");
-	return explain(why, -errno, "cannot open /dev/fuse: %m; use sudo, or let this user or container open it");
+		return explain(
+			why, -errno,
+			"there is no /dev/fuse: run modprobe fuse, or give the container --device /dev/fuse");
+	return explain(
+		why, -errno,
+		"cannot open /dev/fuse: %m; use sudo, or let this user or container open it");
 }
 
 /* Onto the descriptor, so that no rename or symlink can move the mount. */
@@ -128,12 +142,16 @@ static int mount_directly(int fuse_fd, int directory, struct why *why)
 {
 	char options[128];
 
-	snprintf(options, sizeof(options), "fd=%d,rootmode=40000,user_id=%u,group_id=%u,default_permissions,allow_other",
+	snprintf(options, sizeof(options),
+		 "fd=%d,rootmode=40000,user_id=%u,group_id=%u,default_permissions,allow_other",
 		 fuse_fd, geteuid(), getegid());
-	if (mount("iorfs", fd_name(directory).text, TYPE, MS_NOSUID | MS_NODEV | MS_NOEXEC, options) == 0)
+	if (mount("iorfs", fd_name(directory).text, TYPE, MS_NOSUID | MS_NODEV | MS_NOEXEC,
+		  options) == 0)
 		return 0;
 	if (errno == ENODEV || errno == EINVAL)
-		return explain(why, -errno, "/dev/fuse does not lead to the kernel's FUSE: run modprobe fuse, and check that device");
+		return explain(
+			why, -errno,
+			"/dev/fuse does not lead to the kernel's FUSE: run modprobe fuse, and check that device");
 	return explain(why, -errno, "%m: allow FUSE mounts in this container or security policy");
 }
 
@@ -166,7 +184,8 @@ static int mount_at(struct mountpoint *mountpoint, const char *path, int device_
 	return 0;
 }
 
-int mountpoint_mount(struct mountpoint *mountpoint, const char *path, bool for_others, struct why *why)
+int mountpoint_mount(struct mountpoint *mountpoint, const char *path, bool for_others,
+		     struct why *why)
 {
 	CLEANUP(close) int device_fd = open_device(why);
 	int err = device_fd;
@@ -188,7 +207,8 @@ void mountpoint_unmount(const struct mountpoint *mountpoint)
 	CLEANUP(close) int root = open_root(mountpoint->path);
 	struct pollfd connection = { mountpoint->fuse_fd };
 
-	/* In this order: once the connection has ended, its device number may be another mount's. */
+	/* In this order: once the connection has ended, its device number may be another mount's.
+	 */
 	if (root >= 0 && device_of(root) == mountpoint->device && poll(&connection, 1, 0) == 0)
 		detach(root, mountpoint->path);
 }

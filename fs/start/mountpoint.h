@@ -17,7 +17,8 @@ struct mountpoint {
  * Makes the directory if it is missing, clears a dead mount, and mounts. With for_others, the
  * files' modes alone decide who gets in. A failure leaves nothing behind.
  */
-int mountpoint_mount(struct mountpoint *mountpoint, const char *path, bool for_others, struct why *why);
+int mountpoint_mount(struct mountpoint *mountpoint, const char *path, bool for_others,
+		     struct why *why);
 
 /* Lazily, and only if the mount there is still ours. fuse_fd must be open. */
 void mountpoint_unmount(const struct mountpoint *mountpoint);

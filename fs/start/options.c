@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Splits the command line. getopt_long() would take any prefix of a name, and tie up later names. */
+/* Splits the command line. getopt_long() would take any prefix of a name, and tie up later names.
+ */
 #include "fs/start/options.h"
 
 #include "base/array.h"
@@ -11,19 +12,20 @@
 static bool is_generic(const char *word)
 {
 	static const char *const generic[] = {
-		"", "rw", "defaults", "auto", "noauto", "nofail", "_netdev", "user", "users", "nouser",
-		"dev", "nodev", "suid", "nosuid", "exec", "noexec", "atime", "noatime", "relatime",
-		"nodiratime", "async",
+		"",	"rw",	  "defaults", "auto",	 "noauto",   "nofail",	   "_netdev",
+		"user", "users",  "nouser",   "dev",	 "nodev",    "suid",	   "nosuid",
+		"exec", "noexec", "atime",    "noatime", "relatime", "nodiratime", "async",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(generic); i++)
 		if (streq(word, generic[i]))
 			return true;
-	return after_prefix(word, "x-") || after_prefix(word, "X-") || after_prefix(word, "comment=") ||
-	       after_prefix(word, "user=");
+	return after_prefix(word, "x-") || after_prefix(word, "X-") ||
+	       after_prefix(word, "comment=") || after_prefix(word, "user=");
 }
 
-static int set_checked(struct options *options, const char *name, const char *value, struct why *why)
+static int set_checked(struct options *options, const char *name, const char *value,
+		       struct why *why)
 {
 	enum flag_form form = flag_form(name);
 
@@ -53,7 +55,8 @@ static void extend_list(char **rest)
 
 static int set_mount_options(struct options *options, char *rest, struct why *why)
 {
-	int err = rest ? 0 : explain(why, -EINVAL, "-o needs options, as in -o collect=io,owner=me");
+	int err =
+		rest ? 0 : explain(why, -EINVAL, "-o needs options, as in -o collect=io,owner=me");
 
 	while (!err && rest) {
 		char *value = strsep(&rest, ",");
@@ -90,7 +93,8 @@ static int take_letters(struct options *options, char *letters, char ***words, b
 {
 	for (int err; *letters; letters++) {
 		if (*letters == 'o')
-			return set_mount_options(options, letters[1] ? letters + 1 : take_value(words), why);
+			return set_mount_options(options,
+						 letters[1] ? letters + 1 : take_value(words), why);
 		if (helper && *letters == 'f')
 			options->action = ACTION_NOTHING;
 		if (helper && strchr("sfnv", *letters))
@@ -110,7 +114,9 @@ static int take_path(struct options *options, const char *word, bool helper, str
 	const char *first = options->mountpoint;
 
 	if (first && !helper && !streq(first, "iorfs") && !streq(first, "none"))
-		return explain(why, -EINVAL, "'%s' follows the mountpoint '%s': put -- before a command", word, first);
+		return explain(why, -EINVAL,
+			       "'%s' follows the mountpoint '%s': put -- before a command", word,
+			       first);
 	options->mountpoint = word;
 	return 0;
 }
@@ -120,12 +126,16 @@ static int check_whole(const struct options *options, struct why *why)
 	if (options->command && !options->command[0])
 		return explain(why, -EINVAL, "no command follows --: give one, or leave -- out");
 	if (!options->command && !options->mountpoint)
-		return explain(why, -EINVAL, "give a mountpoint, or -- and a command: iorfs --help shows how");
+		return explain(why, -EINVAL,
+			       "give a mountpoint, or -- and a command: iorfs --help shows how");
 	if (options->command && options->scope_option)
-		return explain(why, -EINVAL, "--%s and a command each choose the scope: give one of them",
+		return explain(why, -EINVAL,
+			       "--%s and a command each choose the scope: give one of them",
 			       options->scope_option);
 	if (!options->mountpoint && !settings_any_running(&options->settings))
-		return explain(why, -EINVAL, "--collect none leaves nothing to print: give a mountpoint, or a collector");
+		return explain(
+			why, -EINVAL,
+			"--collect none leaves nothing to print: give a mountpoint, or a collector");
 	return 0;
 }
 

@@ -17,7 +17,7 @@ static const struct {
 	unsigned extra;
 } needs[] = {
 	{ BIT(CAP_BPF) | BIT(CAP_PERFMON) },
-	{ BIT(CAP_SYS_ADMIN) },				    /* umount, tracefs, /proc/PID/map_files */
+	{ BIT(CAP_SYS_ADMIN) }, /* umount, tracefs, /proc/PID/map_files */
 	{ BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) }, /* other users' maps and binaries */
 	{ BIT(CAP_SYSLOG) },				    /* kallsyms */
 	{ BIT(CAP_IPC_LOCK) },				    /* perf's rings */
@@ -65,7 +65,8 @@ static int keep_only(uint64_t kept, struct why *why)
 		sets.words[i].inheritable = 0; /* and with it the ambient set */
 	}
 	if (syscall(SYS_capset, &sets.header, sets.words) < 0)
-		return explain(why, -errno, "cannot give up capabilities: %m; allow capset(2) in the sandbox");
+		return explain(why, -errno,
+			       "cannot give up capabilities: %m; allow capset(2) in the sandbox");
 	return 0;
 }
 

@@ -9,12 +9,12 @@
 #include "base/index.h"
 #include "fs/render/render.h"
 
-
 static int check_spot(const struct spot *spot, struct why *why)
 {
 	struct stat about;
 
-	if (fstatat(spot->directory, spot->name, &about, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(about.st_mode))
+	if (fstatat(spot->directory, spot->name, &about, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !S_ISREG(about.st_mode))
 		return explain(why, -EINVAL, "it is %s: give the path of a plain file",
 			       S_ISLNK(about.st_mode)	? "a symlink"
 			       : S_ISDIR(about.st_mode) ? "a directory"
@@ -63,7 +63,8 @@ static int replace(const struct spot *spot, const struct options *options, struc
 	char temporary[32];
 	int err;
 
-	snprintf(temporary, sizeof(temporary), ".iorfs-%016" PRIx64, hash_u64(monotonic_ns() ^ (uint64_t)getpid() << 40));
+	snprintf(temporary, sizeof(temporary), ".iorfs-%016" PRIx64,
+		 hash_u64(monotonic_ns() ^ (uint64_t)getpid() << 40));
 	fd = openat(spot->directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return -errno;
@@ -75,8 +76,8 @@ static int replace(const struct spot *spot, const struct options *options, struc
 	return err;
 }
 
-static int render(render_fn *format, const char *name, const struct bundle *bundle, struct buffer *out,
-		  struct why *why)
+static int render(render_fn *format, const char *name, const struct bundle *bundle,
+		  struct buffer *out, struct why *why)
 {
 	int err = format(&(struct render_input){ .bundle = bundle, .query = name }, out, why);
 
@@ -90,7 +91,9 @@ int save_write(const struct spot *spot, const struct options *options, const str
 	int err = render(render_pprof, "profile.pb.gz", bundle, &file, why);
 
 	if (!err && (err = replace(spot, options, buffer_text(&file))) < 0)
-		why_set(why, "%s; the earlier file is unchanged, and another path may serve next time", strerror(-err));
+		why_set(why,
+			"%s; the earlier file is unchanged, and another path may serve next time",
+			strerror(-err));
 	return err ? explain(why, err, "cannot save to %s: %s", options->save, why->text) : 0;
 }
 

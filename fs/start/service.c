@@ -50,7 +50,8 @@ static int start_mount(struct service *service, struct why *why)
 		return explain_oom(why);
 	service->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 	if (service->signal_fd < 0)
-		return explain(why, -errno, "cannot wait for signals: %m; raise the limit on open files");
+		return explain(why, -errno,
+			       "cannot wait for signals: %m; raise the limit on open files");
 
 	err = mountpoint_mount(&service->mountpoint, options->mountpoint,
 			       rights.shared || rights.owner != geteuid(), why);
@@ -64,7 +65,9 @@ static int reduce_privilege(const struct service *service, struct why *why)
 {
 	const struct options *options = service->options;
 
-	return privilege_reduce((options->save ? PRIVILEGE_SAVE : 0) | (options->mountpoint ? 0 : PRIVILEGE_COMMAND), why);
+	return privilege_reduce((options->save ? PRIVILEGE_SAVE : 0) |
+					(options->mountpoint ? 0 : PRIVILEGE_COMMAND),
+				why);
 }
 
 struct hub_start {
@@ -89,7 +92,8 @@ static void *start_hub_here(void *context)
 
 	start->err = reduce_privilege(service, start->why);
 	if (!start->err)
-		start->err = hub_create(&config, &service->options->settings, &service->mount.hub, start->why);
+		start->err = hub_create(&config, &service->options->settings, &service->mount.hub,
+					start->why);
 	return NULL;
 }
 
@@ -104,7 +108,8 @@ static int start_hub(struct service *service, struct why *why)
 	int err = pthread_create(&thread, NULL, start_hub_here, &start);
 
 	if (err)
-		return explain(why, -err, "cannot start a thread: %s; raise the limit on tasks", strerror(err));
+		return explain(why, -err, "cannot start a thread: %s; raise the limit on tasks",
+			       strerror(err));
 	pthread_join(thread, NULL);
 	return start.err ?: reduce_privilege(service, why);
 }
@@ -140,7 +145,8 @@ void service_abandon(struct service *service)
 		mountpoint_remove_created(&service->mountpoint);
 }
 
-int service_start(struct service *service, const struct options *options, pid_t launcher, struct why *why)
+int service_start(struct service *service, const struct options *options, pid_t launcher,
+		  struct why *why)
 {
 	int err = 0;
 
@@ -149,7 +155,8 @@ int service_start(struct service *service, const struct options *options, pid_t 
 		.launcher = launcher,
 		.save.directory = -1,
 		.mountpoint.fuse_fd = -1,
-		.mount = { .max_memory = options->max_memory, .ctl_lock = PTHREAD_MUTEX_INITIALIZER },
+		.mount = { .max_memory = options->max_memory,
+			   .ctl_lock = PTHREAD_MUTEX_INITIALIZER },
 		.signal_fd = -1,
 	};
 	tune_process();
@@ -194,7 +201,8 @@ bool service_serve(struct service *service)
 
 	unmount(service);
 	if (err) {
-		log_last_words("ended while a request was stuck, perhaps on a filesystem that does not answer");
+		log_last_words(
+			"ended while a request was stuck, perhaps on a filesystem that does not answer");
 		_exit(EXIT_OWN_FAILURE);
 	}
 	free_all(service);

@@ -21,7 +21,8 @@ struct service {
  * On return the collectors run, and requests queue. The process must have one thread, with
  * ending_signals() blocked. launcher is as in scope_create(). A failure leaves nothing behind.
  */
-int service_start(struct service *service, const struct options *options, pid_t launcher, struct why *why);
+int service_start(struct service *service, const struct options *options, pid_t launcher,
+		  struct why *why);
 
 /* Each of these ends the service. The first two give false after they have logged a failure. */
 

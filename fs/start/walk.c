@@ -96,8 +96,10 @@ static int step(struct walk *walk, const char *name, struct why *why)
 	if (!S_ISLNK(about.st_mode))
 		return -ENOTDIR;
 	if (about.st_uid != 0 && about.st_uid != geteuid())
-		return explain(why, -EPERM, "'%s' is a symlink of user %u, and could lead anywhere: give the real path",
-			       name, about.st_uid);
+		return explain(
+			why, -EPERM,
+			"'%s' is a symlink of user %u, and could lead anywhere: give the real path",
+			name, about.st_uid);
 	return follow(walk, fd);
 }
 
