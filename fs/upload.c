@@ -116,11 +116,12 @@ static struct upload *find_ref(struct uploads *uploads, const char *name)
 
 bool uploads_find(struct uploads *uploads, const char *name, uint64_t *size)
 {
+	CLEANUP(stored_unref) struct stored *stored = store_find(uploads->store, name);
 	GUARD(&uploads->lock);
 	struct upload *upload = locate(uploads, name);
 
 	*size = upload ? upload->size : 0;
-	return upload != NULL;
+	return upload || stored;
 }
 
 void uploads_expire(struct uploads *uploads)
@@ -167,8 +168,7 @@ static int add_to_list(struct uploads *uploads, struct upload *upload, struct wh
 	GUARD(&uploads->lock);
 
 	if (locate(uploads, upload->name))
-		return explain(why, -EEXIST,
-			       "another copy to this name is under way: choose another name");
+		return explain(why, -EEXIST, UPLOAD_NAME_TAKEN);
 	upload->refs++;
 	upload->listed = true;
 	LIST_INSERT_HEAD(&uploads->list, upload, link);
@@ -358,11 +358,13 @@ static void abandon(struct upload *upload)
 	leave_list(upload, false);
 }
 
-int uploads_remove(struct uploads *uploads, const char *name)
+int uploads_remove(struct uploads *uploads, const char *name, struct why *why)
 {
 	CLEANUP(upload_unref) struct upload *upload = find_ref(uploads, name);
 
-	if (upload)
-		abandon(upload);
-	return upload ? 0 : -ENOENT;
+	/* mv removes its target first. */
+	if (!upload)
+		return explain(why, -EEXIST, UPLOAD_NAME_TAKEN);
+	abandon(upload);
+	return 0;
 }

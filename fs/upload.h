@@ -12,10 +12,13 @@
 struct uploads;
 struct upload;
 
+#define UPLOAD_NAME_TAKEN \
+	"a snapshot or another copy has this name: rmdir it in snapshots/, or choose another"
+
 struct uploads *uploads_create(struct store *store);
 void uploads_destroy(struct uploads *uploads);
 
-/* These never wait. */
+/* These never wait. A snapshot's name is found too: some tools look at what they have written. */
 bool uploads_find(struct uploads *uploads, const char *name, uint64_t *size);
 /* Drops temporary files that nobody renamed. */
 void uploads_expire(struct uploads *uploads);
@@ -23,7 +26,7 @@ void uploads_status(struct uploads *uploads, struct buffer *out);
 
 /* These may. */
 int uploads_rename(struct uploads *uploads, const char *from, const char *to, struct why *why);
-int uploads_remove(struct uploads *uploads, const char *name);
+int uploads_remove(struct uploads *uploads, const char *name, struct why *why);
 
 int upload_open(struct uploads *uploads, const char *name, const struct writer *writer,
 		struct upload **out, struct why *why);

@@ -5,6 +5,7 @@
 #include "fs/answer.h"
 #include "fs/ctl.h"
 #include "fs/serve/request.h"
+#include "fs/upload.h"
 
 /* A ctl file keeps these in fh. */
 enum ctl_handle {
@@ -79,9 +80,7 @@ static void render_and_open(struct job *job)
 static int check_access(const struct node *node, bool writes, struct why *why)
 {
 	if (node->kind == NODE_UPLOAD)
-		return writes ? explain(why, -EEXIST,
-					"another copy to this name is under way: choose another name")
-			      : -EACCES;
+		return writes ? explain(why, -EEXIST, UPLOAD_NAME_TAKEN) : -EACCES;
 	if (writes && node->kind != NODE_CTL)
 		return explain(why, -EACCES,
 			       "this file is for reading: write to ctl, or copy into import/");

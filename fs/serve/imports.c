@@ -118,7 +118,7 @@ static void remove_upload(struct job *job)
 	int err;
 
 	if (import_name(path))
-		err = uploads_remove(job->server->mount->uploads, import_name(path));
+		err = uploads_remove(job->server->mount->uploads, import_name(path), &why);
 	else
 		err = explain(
 			&why, -EPERM,

@@ -26,6 +26,7 @@ def files(iorfs):
         "cp x $I/x",
         "cp -a x $I",
         "mv x $I/",
+        "install x $I/",
         "cat x > $I/x",
         "cat x >> $I/x",
         "{ cat 1; cat 2; } > $I/x",
@@ -45,7 +46,7 @@ def test_the_snapshot_is_there_when_the_copy_returns(iorfs, mount, script):
     assert (os.listdir(mount / "import"), mount.read("log")) == ([], "")
 
 
-@pytest.mark.parametrize("tool", ["cp", "rsync"])
+@pytest.mark.parametrize("tool", ["cp", "mv", "rsync"])
 def test_a_name_that_exists_is_kept(iorfs, mount, tool):
     need(tool)
     iorfs.sh(f"cp x {mount}/import/x")
