@@ -21,6 +21,17 @@ struct registers {
 	bool compat;	/* 32-bit code, which is unwound by frame pointers alone */
 };
 
+static inline bool registers_know(const struct registers *registers, uint64_t number)
+{
+	return number < REGISTER_COUNT && (registers->known >> number & 1);
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+	registers->values[number] = value;
+	registers->known |= 1U << number;
+}
+
 /* From PERF_SAMPLE_REGS_USER: its abi, the event's mask, and a value for each bit of that. */
 void registers_from_perf(struct registers *registers, uint64_t abi, uint64_t mask,
 			 const uint64_t *values);

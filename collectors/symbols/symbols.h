@@ -15,8 +15,9 @@
  *	walker     unwinds and names stacks (walker.h); one for each thread
  *
  * Files are opened with the filesystem credentials of the calling thread, on a short-lived thread
- * that is given up if the filesystem stalls. Binaries are mapped, so symbols_create() installs a
- * SIGBUS handler; it passes on the faults that are not in a binary.
+ * that is given up if the filesystem stalls. Large binaries are mapped, so symbols_create()
+ * installs a SIGBUS handler, which passes on the faults that are not in a binary. A thread that
+ *uses this library must not block SIGBUS.
  */
 struct symbols;
 
@@ -32,12 +33,18 @@ struct build_id {
 struct symbols_options {
 	/* The processes are those of a recording: /proc says nothing about them. */
 	bool recorded;
-	const char *home;	/* perf's build-id cache is HOME/.debug; NULL for none */
-	const char *debug_dir;	/* NULL for /usr/lib/debug */
-	const char *debuginfod; /* URLs of servers; NULL asks none, whatever the environment says */
-	size_t max_memory;	/* for parsed binaries; 0 for 96 MiB */
-	unsigned patience_ms;	/* with a filesystem that does not answer; 0 for 3 s */
+	const char *home;      /* perf's build-id cache is HOME/.debug; NULL for none */
+	const char *debug_dir; /* NULL for /usr/lib/debug */
+	size_t max_memory;     /* for parsed binaries; 0 for 96 MiB */
+	unsigned patience_ms;  /* with a filesystem that does not answer; 0 for 3 s */
 };
+
+/*
+ * From now on, binaries without local debug data are looked up on these servers (URLs with spaces
+ * between). Otherwise none is asked, whatever the environment says. It sets environment variables:
+ * call it before there are threads.
+ */
+int symbols_use_debuginfod(const char *urls, struct why *why);
 
 int symbols_create(const struct symbols_options *options, struct symbols **out, struct why *why);
 /* After its spaces and walkers. */
@@ -50,8 +57,7 @@ DEFINE_CLEANUP(struct symbols *, symbols_destroy)
  *
  *	path       a kallsyms file to use. Otherwise the one in perf's cache, or else /proc/kallsyms
  *	           unless the running kernel has another build id
- *	anchor     a symbol ("_text") and its address at the time, which undoes address
- *randomization
+ *	anchor     a symbol ("_text") and its address at the time, which undoes KASLR
  */
 int symbols_set_kernel(struct symbols *symbols, const char *path, const struct build_id *build_id,
 		       const char *anchor, uint64_t anchor_address);
@@ -71,6 +77,7 @@ struct symbols_counters {
 	uint64_t binaries_unloaded;   /* times that one was dropped for max_memory */
 	uint64_t binaries_missing;    /* needed, but not found or not readable */
 	uint64_t binaries_mismatched; /* needed, but the file is no longer the one that ran */
+	uint64_t binaries_too_large;  /* parsed in part, for max_memory */
 	uint64_t files_stalled;	      /* given up after patience_ms */
 	uint64_t memory;	      /* bytes */
 };

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "base/buffer.h"
+
+/* A name that is longer is cut here, and ends in "...". */
+#define DEMANGLED_MAX 8192
+
+/*
+ * Appends a symbol as its source spells it: C++ without parameters, Rust without hashes, and any
+ * name without its "@VERSION". What does not parse stays as it is.
+ */
+void demangle(struct buffer *out, const char *symbol);

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/array.h"
+#include "collectors/symbols/debug_file.h"
+#include "collectors/symbols/golang.h"
+#include "collectors/symbols/image_private.h"
+#include "collectors/symbols/plt.h"
+#include "collectors/symbols/rescue.h"
+
+struct load {
+	struct image *image;
+	const struct origin *origin;
+	const struct located *located;
+	int err;
+};
+
+static void read_segments(struct image *image)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; image->n_segments < SEGMENTS_MAX &&
+			gelf_getphdr(image->files[FILE_BINARY].elf, i, &segment);
+	     i++)
+		if (segment.p_type == PT_LOAD)
+			image->segments[image->n_segments++] = segment;
+}
+
+static uint64_t lowest_code(const struct image *image)
+{
+	uint64_t lowest = UINT64_MAX;
+
+	for (size_t i = 0; i < image->n_segments; i++)
+		if (image->segments[i].p_flags & PF_X)
+			lowest = MIN(lowest, image->segments[i].p_vaddr);
+	return MAX(lowest, sizeof(Elf32_Ehdr));
+}
+
+/* Keeps libdw from a section: it reads and inflates every one that it knows. */
+static bool hide(Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header))
+		return false;
+	header.sh_type = SHT_NOBITS;
+	return gelf_update_shdr(section, &header);
+}
+
+static void load_eh_frame(struct image *image)
+{
+	struct elf_file *file = &image->files[FILE_BINARY];
+	Elf_Scn *table = elf_file_section(file, ".eh_frame_hdr");
+	Elf_Scn *frames = elf_file_section(file, ".eh_frame");
+
+	if (file->header.e_machine != EM_X86_64)
+		return;
+	/* Without sections libdw goes by PT_GNU_EH_FRAME, and reads to the end of the file. */
+	if (frames ? elf_file_data(file, frames) && (!table || elf_file_data(file, table))
+		   : !file->header.e_shnum &&
+			     (file->mapped || allowance_take(file->allowance, file->stamp.size)))
+		image->eh_frame = dwarf_getcfi_elf(file->elf);
+}
+
+static int load_stripped_symbols(struct image *image)
+{
+	struct elf_file *binary = &image->files[FILE_BINARY];
+	struct elf_file *embedded = &image->files[FILE_EMBEDDED];
+
+	debug_file_open_embedded(binary, embedded);
+	if (symtab_add_elf(&image->symbols, binary, SHT_DYNSYM) == -ENOMEM ||
+	    symtab_add_elf(&image->symbols, embedded, SHT_SYMTAB) == -ENOMEM)
+		return -ENOMEM;
+	return golang_add_functions(&image->symbols, binary);
+}
+
+static int load_symbols(struct image *image)
+{
+	struct elf_file *binary = &image->files[FILE_BINARY];
+	int err = symtab_add_elf(&image->symbols, &image->files[FILE_DEBUG], SHT_SYMTAB);
+
+	if (err == -ENOENT)
+		err = symtab_add_elf(&image->symbols, binary, SHT_SYMTAB);
+	if (err == -ENOENT)
+		err = load_stripped_symbols(image);
+	if (!err)
+		err = symtab_sort(&image->symbols);
+	if (!err)
+		err = plt_add_stubs(&image->stubs, binary, &image->symbols);
+	return err ?: symtab_sort(&image->stubs);
+}
+
+/* "info" for ".debug_info" and ".zdebug_info"; NULL for a section that libdw ignores. */
+static const char *dwarf_part(const char *name)
+{
+	if (after_prefix(name, ".gnu.debuglto_") || streq(name, ".gnu_debugaltlink") ||
+	    streq(name, ".gdb_index"))
+		return "";
+	return after_prefix(name, ".debug_") ?: after_prefix(name, ".zdebug_");
+}
+
+static bool tells_of_inlines(const char *part)
+{
+	static const char *const parts[] = { "info",	    "abbrev", "str",	"line_str",
+					     "str_offsets", "addr",   "ranges", "rnglists" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (streq(part, parts[i]))
+			return true;
+	return false;
+}
+
+/* What the sections that tell of inlined calls would take of the heap. */
+static uint64_t cost_of_inlines(struct elf_file *file)
+{
+	uint64_t cost = 0;
+	GElf_Shdr header;
+	GElf_Chdr packing;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
+		const char *part = dwarf_part(elf_file_section_name(file, &header));
+
+		if (!part || !tells_of_inlines(part) || header.sh_type == SHT_NOBITS)
+			continue;
+		cost += file->mapped ? 0 : MIN(header.sh_size, UINT32_MAX);
+		if (cost <= file->allowance->limit && (header.sh_flags & SHF_COMPRESSED) &&
+		    gelf_getchdr(at, &packing))
+			cost += MIN(packing.ch_size, UINT32_MAX);
+	}
+	return cost;
+}
+
+/* Older versions of libdw trust a string section to end in NUL. */
+static bool is_sound(const char *part, const Elf_Data *data)
+{
+	return data && data->d_size &&
+	       (!(streq(part, "str") || streq(part, "line_str")) ||
+		!((char *)data->d_buf)[data->d_size - 1]);
+}
+
+/*
+ * Hiding .gnu_debugaltlink also stops libdw from opening the file that it names. *whole tells
+ * whether all that inlined calls need is there.
+ */
+static Dwarf *begin_dwarf(struct elf_file *file, bool *whole)
+{
+	uint64_t cost = cost_of_inlines(file);
+	GElf_Shdr header;
+	Dwarf *dwarf;
+
+	*whole = allowance_take(file->allowance, cost);
+	if (*whole)
+		file->allowance->used -= cost;
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
+		const char *part;
+
+		if (!gelf_getshdr(at, &header))
+			return NULL;
+		part = dwarf_part(elf_file_section_name(file, &header));
+		if (!part || header.sh_type == SHT_NOBITS)
+			continue;
+		if (streq(part, "frame") || (*whole && tells_of_inlines(part))) {
+			if (is_sound(part, elf_file_data(file, at)))
+				continue;
+			*whole &= streq(part, "frame") || !header.sh_size;
+		}
+		if (!hide(at))
+			return NULL;
+	}
+	dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (dwarf)
+		dwarf_new_oom_handler(dwarf, rescue_leave);
+	return dwarf;
+}
+
+static bool has_dwarf(const struct elf_file *file, const char *part)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), ".debug_%s", part);
+	if (elf_file_section(file, name))
+		return true;
+	snprintf(name, sizeof(name), ".zdebug_%s", part);
+	return elf_file_section(file, name);
+}
+
+static void load_dwarf(struct image *image, const struct origin *origin)
+{
+	struct elf_file *file = &image->files[FILE_DEBUG];
+	struct elf_file *shared = &image->files[FILE_SHARED_DEBUG];
+	bool whole;
+
+	if (!has_dwarf(file, "info") && !has_dwarf(file, "frame"))
+		file = &image->files[FILE_BINARY];
+	if (!has_dwarf(file, "info") && !has_dwarf(file, "frame"))
+		return;
+	debug_file_open_shared(origin, file, shared);
+	image->dwarf = begin_dwarf(file, &whole);
+	if (!image->dwarf)
+		return;
+	if (file->header.e_machine == EM_X86_64)
+		image->debug_frame = dwarf_getcfi(image->dwarf);
+	if (!whole)
+		return;
+	if (shared->elf)
+		image->shared_dwarf = begin_dwarf(shared, &whole);
+	if (image->shared_dwarf && whole)
+		dwarf_setalt(image->dwarf, image->shared_dwarf);
+	image->inlines = inlines_create(image->dwarf, lowest_code(image));
+}
+
+/* In the order of their worth, since the allowance may run out. */
+static void load_parts(void *context)
+{
+	struct load *load = context;
+	struct image *image = load->image;
+	struct elf_file *binary = &image->files[FILE_BINARY];
+
+	load->err = located_open(load->located, binary, &image->allowance);
+	if (load->err)
+		return;
+	read_segments(image);
+	load_eh_frame(image);
+	if (!has_dwarf(binary, "info"))
+		debug_file_open(load->origin, binary, &image->files[FILE_DEBUG]);
+	load->err = load_symbols(image);
+	if (!load->err)
+		load_dwarf(image, load->origin);
+}
+
+int image_load(const struct origin *origin, const struct located *located, size_t limit,
+	       struct image **out)
+{
+	struct load load = { calloc(1, sizeof(*load.image)), origin, located };
+	struct image *image = load.image;
+
+	if (!image)
+		return -ENOMEM;
+	image->allowance.limit = limit;
+	if (!rescue_call(load_parts, &load))
+		load.err = -EIO;
+	for (size_t i = 0; i < FILE_COUNT; i++) {
+		if (!elf_file_is_intact(&image->files[i]))
+			load.err = -ESTALE;
+		elf_file_detach(&image->files[i]);
+		elf_file_trim(&image->files[i]);
+	}
+	if (load.err)
+		image_destroy(image);
+	else
+		*out = image;
+	return load.err;
+}
+
+void image_destroy(struct image *image)
+{
+	if (!image)
+		return;
+	inlines_destroy(image->inlines);
+	dwarf_cfi_end(image->eh_frame);
+	dwarf_end(image->dwarf);
+	dwarf_end(image->shared_dwarf);
+	symtab_deinit(&image->symbols);
+	symtab_deinit(&image->stubs);
+	for (size_t i = 0; i < FILE_COUNT; i++)
+		elf_file_close(&image->files[i]);
+	free(image->spellings);
+	index_deinit(&image->spelling_index);
+	buffer_deinit(&image->spelt);
+	free(image);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "base/index.h"
+#include "collectors/symbols/image.h"
+#include "collectors/symbols/inlines.h"
+#include "collectors/symbols/symtab.h"
+
+#define SEGMENTS_MAX 32
+
+enum image_file {
+	FILE_BINARY,
+	FILE_DEBUG,
+	FILE_SHARED_DEBUG,
+	FILE_EMBEDDED,
+	FILE_COUNT,
+};
+
+/* A symbol that has been demangled, known by the address of its bytes. */
+struct spelling {
+	const char *symbol;
+	uint32_t start;
+	uint32_t len;
+};
+
+struct image {
+	struct elf_file files[FILE_COUNT];
+	struct allowance allowance;
+	GElf_Phdr segments[SEGMENTS_MAX];
+	size_t n_segments;
+
+	struct symtab symbols;
+	struct symtab stubs;
+	Dwarf *dwarf;
+	Dwarf *shared_dwarf;
+	struct inlines *inlines;
+	Dwarf_CFI *eh_frame;
+	Dwarf_CFI *debug_frame; /* belongs to dwarf */
+
+	struct spelling *spellings;
+	size_t spellings_capacity;
+	struct index spelling_index;
+	struct buffer spelt;
+
+	size_t n_rules;
+	unsigned lookups_since_trim;
+	bool broken;
+};

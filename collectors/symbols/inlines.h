@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+/*
+ * Which functions an address was inlined from. dwarf_getscopes() walks a whole unit for each
+ * address; this indexes a unit's functions at its first address, and a function's inlined calls at
+ * its own first. Use it within rescue_call(): libdw leaves through that without memory.
+ */
+struct inlines;
+
+#define INLINES_DEPTH_MAX 128
+
+/* Symbols as the compiler spelt them, which last as long as the Dwarf. */
+struct inlined_calls {
+	const char *function;			/* NULL if no unit knows the address */
+	const char *inlined[INLINES_DEPTH_MAX]; /* from the outermost */
+	size_t count;
+};
+
+/* Borrows dwarf. Code below lowest is what the linker discarded. NULL without memory. */
+struct inlines *inlines_create(Dwarf *dwarf, uint64_t lowest);
+void inlines_destroy(struct inlines *inlines);
+/* With an estimate of libdw's own. */
+size_t inlines_memory(const struct inlines *inlines);
+
+void inlines_find(struct inlines *inlines, uint64_t address, struct inlined_calls *calls);

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: MIT */
+#include "collectors/symbols/jit.h"
+
+#include <search.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "collectors/symbols/demangle.h"
+#include "collectors/symbols/jit_map.h"
+#include "collectors/symbols/registry.h"
+#include "collectors/symbols/slurp.h"
+
+#define ANCESTORS_MAX 4
+#define CHUNKS_AT_ONCE 64
+#define TREE_NODE_BYTES 48
+/* How often to look for the file, and for new names of code that has one. */
+#define SEARCH_PERIOD_NS (100 * NS_PER_MS)
+#define GROWTH_PERIOD_NS (10 * NS_PER_MS)
+
+struct code {
+	uint64_t start;
+	uint64_t last;
+	char name[];
+};
+
+struct jit {
+	struct symbols *symbols;
+	_Atomic unsigned refs;
+	struct jit *parent;
+	unsigned ancestors;
+
+	pthread_mutex_t lock;
+	struct jit_map *map; /* NULL after a stall */
+	uint64_t checked_ns;
+	uint64_t fruitless;
+	void *tree; /* of codes that do not overlap */
+	size_t memory;
+};
+
+struct jit *jit_create(struct symbols *symbols, pid_t pid, struct jit *parent)
+{
+	struct jit *jit = malloc(sizeof(*jit));
+	struct jit_map *map = jit_map_create(pid, symbols->recorded);
+
+	if (!jit || !map) {
+		jit_map_destroy(map);
+		free(jit);
+		return NULL;
+	}
+	if (parent && parent->ancestors == ANCESTORS_MAX)
+		parent = parent->parent;
+	*jit = (struct jit){ symbols,
+			     1,
+			     jit_ref(parent),
+			     parent ? parent->ancestors + 1 : 0,
+			     PTHREAD_MUTEX_INITIALIZER,
+			     map };
+	return jit;
+}
+
+struct jit *jit_ref(struct jit *jit)
+{
+	if (jit)
+		jit->refs++;
+	return jit;
+}
+
+static void forget(struct jit *jit)
+{
+	tdestroy(TAKE(jit->tree), free);
+	jit->symbols->jit_memory -= jit->memory;
+	jit->memory = 0;
+}
+
+void jit_unref(struct jit *jit)
+{
+	while (jit && --jit->refs == 0) {
+		struct jit *parent = jit->parent;
+
+		forget(jit);
+		jit_map_destroy(jit->map);
+		free(jit);
+		jit = parent;
+	}
+}
+
+/* Codes that overlap count as equal. */
+static int compare_codes(const void *left, const void *right)
+{
+	const struct code *a = left;
+	const struct code *b = right;
+
+	return (a->start > b->last) - (a->last < b->start);
+}
+
+static void account(struct jit *jit, size_t name_len, int sign)
+{
+	size_t bytes = (sizeof(struct code) + name_len + TREE_NODE_BYTES) * (size_t)sign;
+
+	jit->memory += bytes;
+	jit->symbols->jit_memory += bytes;
+}
+
+/* A line is "START SIZE NAME". Its code has overwritten whatever it touches. */
+static void add_line(struct jit *jit, char *line)
+{
+	struct code range = { strtoull(line, &line, 16) };
+	uint64_t size = strtoull(line, &line, 16);
+	struct code **known;
+	struct code *code;
+	size_t len;
+
+	range.last = range.start + size - 1;
+	if (*line++ != ' ' || !size || range.last < range.start)
+		return;
+	while ((known = tfind(&range, &jit->tree, compare_codes))) {
+		code = *known;
+		tdelete(code, &jit->tree, compare_codes);
+		account(jit, strlen(code->name), -1);
+		free(code);
+	}
+	len = strnlen(line, DEMANGLED_MAX);
+	if (!len || jit->symbols->jit_memory > jit->symbols->max_memory / 2)
+		return;
+	code = malloc(sizeof(*code) + len + 1);
+	if (!code)
+		return;
+	*code = range;
+	*(char *)mempcpy(code->name, line, len) = '\0';
+	if (tsearch(code, &jit->tree, compare_codes))
+		account(jit, len, 1);
+	else
+		free(code);
+}
+
+static bool send(struct jit *jit, void (*run)(void *map))
+{
+	if (symbols_run_errand(jit->symbols, (struct errand){ run, jit_map_destroy, jit->map,
+							      (uint64_t)jit->map->pid }) < 0)
+		jit->map = NULL;
+	return jit->map;
+}
+
+void jit_attach(struct jit *jit, pid_t tid)
+{
+	GUARD(&jit->lock);
+
+	if (jit->map && !jit->map->attached) {
+		jit->map->tid = tid;
+		send(jit, jit_map_attach);
+	}
+}
+
+static void catch_up(struct jit *jit, bool needed)
+{
+	uint64_t now_ns = monotonic_ns();
+	uint64_t waited_ns = now_ns - jit->checked_ns;
+
+	if (!jit->map)
+		return;
+	if (jit->map->file < 0 ? waited_ns < SEARCH_PERIOD_NS * MIN(jit->fruitless, 20)
+			       : !needed && waited_ns < GROWTH_PERIOD_NS)
+		return;
+	jit->checked_ns = now_ns;
+	for (unsigned chunks = 0; chunks < CHUNKS_AT_ONCE && jit_map_has_news(jit->map); chunks++) {
+		char *cursor;
+
+		if (!send(jit, jit_map_read))
+			return;
+		if (jit->map->rewound)
+			forget(jit);
+		cursor = jit->map->lines.len ? jit->map->lines.bytes : NULL;
+		for (char *line; (line = next_line(&cursor));)
+			add_line(jit, line);
+		buffer_deinit(&jit->map->lines);
+		if (jit->map->file < 0) {
+			jit->fruitless++;
+			return;
+		}
+	}
+}
+
+static bool name_in(struct jit *jit, uint64_t address, struct buffer *out)
+{
+	const struct code point = { address, address };
+	struct code **found;
+	GUARD(&jit->lock);
+
+	catch_up(jit, !tfind(&point, &jit->tree, compare_codes));
+	found = tfind(&point, &jit->tree, compare_codes);
+	if (found)
+		buffer_add_string(out, (*found)->name);
+	return found;
+}
+
+bool jit_name(struct jit *jit, uint64_t address, struct buffer *out)
+{
+	while (jit && !name_in(jit, address, out))
+		jit = jit->parent;
+	return jit;
+}
