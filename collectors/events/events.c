@@ -51,7 +51,7 @@ static int watch_cpus(struct events *events, struct why *why)
 int events_open(const struct collector_env *env, const struct events_config *config,
 		struct events **out, struct why *why)
 {
-	const struct symbols_options options = { .debuginfod = config->debuginfod };
+	const struct symbols_options options = {};
 	CLEANUP(events_close) struct events *events = NULL;
 	int err;
 

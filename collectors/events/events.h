@@ -28,7 +28,6 @@ struct events_config {
 					   keeps events_tasks() */
 	size_t n_specs;
 	size_t ring_bytes;	/* for each CPU: a power of two, or 0 for 256K */
-	const char *debuginfod; /* as in struct symbols_options */
 	/* A sample of a task in the scope, once. It lasts for the call. */
 	void (*sample)(void *context, const struct perf_sample *sample);
 	void *context;
