@@ -13,6 +13,8 @@
 /* The id of a key that ends a line; any other is the node to go on from. */
 #define WHOLE_LINE 0
 
+#define BATCH 64
+
 /* A node on the way down. Its keys are the items of the order from first on. */
 struct level {
 	size_t first;
@@ -48,40 +50,99 @@ static bool ends_a_line(const struct walk *walk, uint32_t node)
 	return false;
 }
 
+/* For a leaf, some other node. */
+static uint32_t first_child(const struct walk *walk, uint32_t node)
+{
+	return walk->children.nodes[walk->children.first[node]];
+}
+
+static void add_name(struct walk *walk, uint32_t node)
+{
+	escape_frame(&walk->order.keys, walk->tree->names[walk->tree->name[node]]);
+}
+
+static void add_line_end(struct walk *walk, uint32_t node)
+{
+	add_name(walk, node);
+	for (size_t series = 0; series < walk->n_series; series++) {
+		buffer_add_char(&walk->order.keys, ' ');
+		buffer_add_u64(&walk->order.keys, walk->tree->self[series][node]);
+	}
+	buffer_add_char(&walk->order.keys, '\n');
+}
+
+/* Where there is only one way on, the key takes it. Returns the key's id. */
+static uint32_t add_way_down(struct walk *walk, uint32_t node)
+{
+	for (;;) {
+		uint32_t child = first_child(walk, node);
+
+		add_name(walk, node);
+		buffer_add_char(&walk->order.keys, ';');
+		if (children_count(&walk->children, node) > 1)
+			return node;
+		if (!children_count(&walk->children, child)) {
+			add_line_end(walk, child);
+			return WHOLE_LINE;
+		}
+		if (ends_a_line(walk, child))
+			return node;
+		node = child;
+	}
+}
+
 static void add_keys(struct walk *walk, uint32_t node)
 {
-	struct text name = walk->tree->names[walk->tree->name[node]];
-	struct buffer *keys = &walk->order.keys;
-
 	if (ends_a_line(walk, node)) {
-		order_begin(&walk->order, WHOLE_LINE);
-		escape_frame(keys, name);
-		for (size_t series = 0; series < walk->n_series; series++) {
-			buffer_add_char(keys, ' ');
-			buffer_add_u64(keys, walk->tree->self[series][node]);
-		}
-		buffer_add_char(keys, '\n');
-		order_end(&walk->order);
+		order_begin(&walk->order);
+		add_line_end(walk, node);
+		order_end(&walk->order, WHOLE_LINE);
 	}
 	if (children_count(&walk->children, node)) {
-		order_begin(&walk->order, node);
-		escape_frame(keys, name);
-		buffer_add_char(keys, ';');
-		order_end(&walk->order);
+		order_begin(&walk->order);
+		order_end(&walk->order, add_way_down(walk, node));
 	}
+}
+
+static inline __attribute__((always_inline)) void prefetch_node(const struct walk *walk,
+								uint32_t node)
+{
+	__builtin_prefetch(&walk->tree->name[node]);
+	__builtin_prefetch(&walk->children.first[node]);
+	for (size_t series = 0; series < walk->n_series; series++)
+		__builtin_prefetch(&walk->tree->self[series][node]);
+}
+
+/* Siblings lie far apart. Each pass fetches for all of them at once what the next one reads. */
+static void add_batch(struct walk *walk, const uint32_t *nodes, size_t count)
+{
+	const struct tree *tree = walk->tree;
+
+	for (size_t i = 0; i < count; i++)
+		prefetch_node(walk, nodes[i]);
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(&tree->names[tree->name[nodes[i]]]);
+		__builtin_prefetch(&walk->children.nodes[walk->children.first[nodes[i]]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(tree->names[tree->name[nodes[i]]].bytes);
+		prefetch_node(walk, first_child(walk, nodes[i]));
+	}
+	for (size_t i = 0; i < count; i++)
+		add_keys(walk, nodes[i]);
 }
 
 static int enter(struct walk *walk, uint32_t node, struct text key)
 {
-	size_t first = walk->order.count;
+	size_t first = walk->order.count, end = walk->children.first[node + 1];
 
 	if (ARRAY_RESERVE(walk->levels, walk->levels_capacity, walk->depth + 1) < 0)
 		return -ENOMEM;
 	walk->levels[walk->depth++] =
 		(struct level){ first, first, walk->order.keys.len, walk->prefix.len };
 	buffer_add_text(&walk->prefix, key);
-	for (uint32_t i = walk->children.first[node]; i < walk->children.first[node + 1]; i++)
-		add_keys(walk, walk->children.nodes[i]);
+	for (size_t i = walk->children.first[node]; i < end; i += BATCH)
+		add_batch(walk, &walk->children.nodes[i], MIN(end - i, BATCH));
 	return walk->prefix.err ? walk->prefix.err : order_sort(&walk->order, first);
 }
 

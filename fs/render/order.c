@@ -44,7 +44,7 @@ void order_deinit(struct order *order)
 	*order = (struct order){};
 }
 
-void order_begin(struct order *order, uint32_t id)
+void order_begin(struct order *order)
 {
 	if (order->err)
 		return;
@@ -52,7 +52,7 @@ void order_begin(struct order *order, uint32_t id)
 	if (order->err)
 		return;
 	order->items[order->count].offset = order->keys.len;
-	buffer_add(&order->keys, &(struct record){ .id = id }, sizeof(struct record));
+	buffer_add(&order->keys, &(struct record){}, sizeof(struct record));
 }
 
 static struct text key_at(const char *keys, size_t offset)
@@ -80,18 +80,18 @@ static uint64_t prefix_of(struct text key)
 	return (be64toh(word) & ~(UINT64_MAX >> (8 * kept))) | MIN(key.len, PREFIX_GOES_ON);
 }
 
-void order_end(struct order *order)
+void order_end(struct order *order, uint32_t id)
 {
 	struct order_item *item;
-	uint32_t len;
+	struct record record = { .id = id };
 
 	if (!order->err && !buffer_reserve(&order->keys, sizeof(uint64_t)))
 		order->err = -ENOMEM;
 	if (order->err)
 		return;
 	item = &order->items[order->count++];
-	len = (uint32_t)(order->keys.len - item->offset - sizeof(struct record));
-	memcpy(order->keys.bytes + item->offset, &len, sizeof(len));
+	record.len = (uint32_t)(order->keys.len - item->offset - sizeof(struct record));
+	memcpy(order->keys.bytes + item->offset, &record, sizeof(record));
 	item->prefix = prefix_of(key_at(order->keys.bytes, item->offset));
 }
 

@@ -12,9 +12,9 @@ struct order_item {
  * Byte strings with an id each, to be put in the order of LC_ALL=C sort; all zeros is an empty one.
  * qsort() would miss the cache twice in each comparison, which at a million keys is most of a read.
  *
- *	order_begin(&order, id);
+ *	order_begin(&order);
  *	buffer_add_text(&order.keys, key);
- *	order_end(&order);
+ *	order_end(&order, id);
  *
  * As in a buffer the first failure sticks, and order_sort() reports it.
  */
@@ -27,8 +27,8 @@ struct order {
 };
 
 void order_deinit(struct order *order);
-void order_begin(struct order *order, uint32_t id);
-void order_end(struct order *order);
+void order_begin(struct order *order);
+void order_end(struct order *order, uint32_t id);
 
 /* Sorts the items from first on. Equal keys come in no order. 0 or -ENOMEM. */
 int order_sort(struct order *order, size_t first);

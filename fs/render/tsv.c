@@ -102,12 +102,12 @@ int render_table_tsv(const struct render_input *input, struct buffer *out, struc
 		return err;
 	weight_len = rows.has_before && !grid_is_histogram(&rows) ? GRID_WEIGHT_LEN : 0;
 	for (size_t row = 0; row < rows.count; row++) {
-		order_begin(&order, (uint32_t)row);
+		order_begin(&order);
 		if (weight_len)
 			grid_add_weight(&order.keys,
 					grid_weight(&rows, row, rows.schema->main_metric));
 		grid_add_key(&rows, row, &order.keys);
-		order_end(&order);
+		order_end(&order, (uint32_t)row);
 	}
 	if (order_sort(&order, 0) < 0)
 		return explain_oom(why);
