@@ -33,10 +33,11 @@ struct build_id {
 struct symbols_options {
 	/* The processes are those of a recording: /proc says nothing about them. */
 	bool recorded;
-	const char *home;      /* perf's build-id cache is HOME/.debug; NULL for none */
-	const char *debug_dir; /* NULL for /usr/lib/debug */
-	size_t max_memory;     /* for parsed binaries; 0 for 96 MiB */
-	unsigned patience_ms;  /* with a filesystem that does not answer; 0 for 3 s */
+	const char *home;	/* perf's build-id cache is HOME/.debug; NULL for none */
+	const char *debug_dir;	/* NULL for /usr/lib/debug */
+	const char *debuginfod; /* ignored: see symbols_use_debuginfod() */
+	size_t max_memory;	/* for parsed binaries; 0 for 96 MiB */
+	unsigned patience_ms;	/* with a filesystem that does not answer; 0 for 3 s */
 };
 
 /*
