@@ -41,21 +41,24 @@ static __always_inline __u32 call_index(const struct task_struct *task, const st
 	return CALLS_PER_ABI + number;
 }
 
-/* Two old calls have their arguments in memory, which only the current task can read. */
+/* Two old calls have their arguments in memory, where only the current task's can be read. */
+static __always_inline bool call_is_packed(const struct call *call)
+{
+	return call->index == CALLS_PER_ABI + I386_OLD_MMAP ||
+	       (call->index > CALLS_PER_ABI + CALL_SOCKETCALL_FIRST &&
+		call->index <= CALLS_PER_ABI + CALL_SOCKETCALL_LAST);
+}
+
 __noinline int call_read_packed(struct call *call)
 {
-	__u32 words[6] = { -1 };
-	__u64 address;
+	__u32 words[6];
 
-	if (!call)
+	if (!call || !call_is_packed(call))
 		return 0;
-	if (call->index == CALLS_PER_ABI + I386_OLD_MMAP)
-		address = call->arguments[1];
-	else if (call->index > CALLS_PER_ABI + CALL_SOCKETCALL_FIRST)
-		address = call->arguments[2];
-	else
-		return 0;
-	bpf_probe_read_user(words, sizeof(words), (void *)address);
+	if (bpf_probe_read_user(words, sizeof(words),
+				(void *)(call->rule.kind == CALL_MMAP ? call->arguments[1]
+								      : call->arguments[2])))
+		words[0] = words[4] = -1; /* not descriptor 0 */
 	for (int i = 0; i < 6; i++)
 		call->arguments[i + 1] = words[i];
 	return 0;

@@ -71,8 +71,7 @@ static __always_inline void *journal_at(__u64 turn, __u64 offset)
 {
 	char *half = map_slot(&journal_halves, turn & 1);
 
-	barrier_var(offset);
-	return half && offset < JOURNAL_HALF_BYTES ? half + offset : NULL;
+	return half && is_below(offset, JOURNAL_HALF_BYTES) ? half + offset : NULL;
 }
 
 /* Appends a record with only its head set. Its offset, or -1 if the half is full. */

@@ -53,6 +53,21 @@ static __always_inline __u64 kernel_address(const void *pointer)
 	return address;
 }
 
+/* A bounds check that the compiler can neither rewrite nor move, so that the verifier sees it. */
+#define is_below(value, limit)                             \
+	({                                                 \
+		__label__ done;                            \
+		bool below_ = false;                       \
+		asm goto("if %0 >= %1 goto %l[done]"       \
+			 :                                 \
+			 : "r"((__u64)(value)), "i"(limit) \
+			 :                                 \
+			 : done);                          \
+		below_ = true;                             \
+done:                                                      \
+		below_;                                    \
+	})
+
 static __always_inline void *map_slot(void *array, __u32 index)
 {
 	return bpf_map_lookup_elem(array, &index);

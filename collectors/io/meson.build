@@ -1,1 +1,23 @@
-io = declare_dependency(dependencies: trie)
+io_skeletons = []
+foreach name : ['io', 'inflight']
+  io_skeletons += custom_target(
+    input: custom_target(input: name + '.bpf.c', kwargs: bpf_object),
+    output: name + '.skel.h',
+    kwargs: bpf_skeleton,
+  )
+endforeach
+
+io = declare_dependency(
+  link_whole: static_library(
+    'io',
+    'cells.c',
+    'inflight.c',
+    'ingest.c',
+    'io.c',
+    'recent.c',
+    'words.c',
+    io_skeletons,
+    dependencies: [scope, stacks],
+  ),
+  dependencies: [scope, stacks],
+)

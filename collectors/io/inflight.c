@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+#include "collectors/io/inflight.h"
+
+#include <fcntl.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "collectors/bpf/syscalls.h"
+#include "collectors/io/cells.h"
+#include "collectors/io/record.h"
+
+#include "collectors/io/inflight.skel.h"
+
+/* The bits of task_struct.__state. */
+enum {
+	TASK_INTERRUPTIBLE = 0x1,
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_STOPPED = 0x4,
+	TASK_TRACED = 0x8,
+	TASK_FROZEN = 0x8000,
+};
+
+struct inflight {
+	struct inflight_bpf *programs;
+	struct buffer taken;
+	uint64_t taken_ns;
+};
+
+struct waiter {
+	struct io_inflight entry;
+	const char *argument;
+	uint64_t age_ns;
+};
+
+int inflight_open(struct scope *scope, const struct bpf_object *tracer, struct inflight **out,
+		  struct why *why)
+{
+	CLEANUP(inflight_close) struct inflight *inflight = calloc(1, sizeof(*inflight));
+	struct inflight_bpf *programs;
+	int err;
+
+	if (!inflight)
+		return explain_oom(why);
+	programs = inflight->programs = inflight_bpf__open();
+	if (!programs)
+		return object_explain(-errno, "open the BPF programs", why);
+	syscalls_fill_rules(programs->rodata->call_rules);
+	err = object_share_maps(programs->obj, tracer, why);
+	if (!err)
+		err = scope_share(scope, programs->obj, why);
+	if (!err)
+		err = object_load(programs->skeleton, why);
+	if (!err)
+		err = object_attach(programs->skeleton, why);
+	if (!err)
+		*out = TAKE(inflight);
+	return err;
+}
+
+void inflight_close(struct inflight *inflight)
+{
+	if (!inflight)
+		return;
+	inflight_bpf__destroy(inflight->programs);
+	buffer_deinit(&inflight->taken);
+	free(inflight);
+}
+
+int inflight_take(struct inflight *inflight, struct why *why)
+{
+	int err;
+
+	buffer_deinit(&inflight->taken);
+	err = object_iterate(inflight->programs->links.io_inflight, &inflight->taken);
+	inflight->taken_ns = monotonic_ns();
+	return err ? object_explain(err, "list the threads", why) : 0;
+}
+
+/* As ps(1) spells it. */
+static const char *state_letter(uint32_t state)
+{
+	if (state & TASK_TRACED)
+		return "t";
+	if (state & TASK_STOPPED)
+		return "T";
+	if (state & (TASK_UNINTERRUPTIBLE | TASK_FROZEN))
+		return "D";
+	return state & TASK_INTERRUPTIBLE ? "S" : "R";
+}
+
+static void cell_wchan(struct buffer *out, const struct task_text *names)
+{
+	char path[64], symbol[512];
+	CLEANUP(close) int fd = -1;
+	ssize_t len;
+
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/wchan", names->pid, names->tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	len = fd < 0 ? -1 : read(fd, symbol, sizeof(symbol));
+	/* It is "0" for a thread that does not wait. */
+	cell_text(out, len > 1 ? (struct text){ symbol, (size_t)len } : text_of(FRAME_NONE));
+}
+
+static void add_line(const struct waiter *waiter, struct paths *paths, struct trie *trie,
+		     struct buffer *out)
+{
+	const struct io_inflight *entry = &waiter->entry;
+	const struct task_text *names = &entry->names;
+	struct text argument = { waiter->argument, entry->argument_bytes };
+	struct path_facts path = paths_add(paths, trie, entry->path, argument);
+
+	if (path.hidden)
+		return;
+	cell_text(out,
+		  (struct text){ names->process, strnlen(names->process, sizeof(names->process)) });
+	cell_text(out, (struct text){ names->comm, strnlen(names->comm, sizeof(names->comm)) });
+	cell_number(out, names->pid);
+	cell_number(out, names->tid);
+	cell_text(out, text_of(syscall_name(entry->call).text));
+	cell_path(out, trie, path.node);
+	cell_number(out, waiter->age_ns);
+	cell_text(out, text_of(entry->entered_ns ? "exact" : "at-least"));
+	cell_text(out, text_of(state_letter(entry->state)));
+	cell_wchan(out, names);
+	cells_end(out);
+}
+
+static int oldest_first(const void *a, const void *b)
+{
+	const struct waiter *first = a, *second = b;
+
+	if (first->age_ns != second->age_ns)
+		return first->age_ns > second->age_ns ? -1 : 1;
+	return (int)first->entry.names.tid - (int)second->entry.names.tid;
+}
+
+int inflight_render(struct inflight *inflight, struct paths *paths, uint64_t watched_ns,
+		    struct buffer *out, struct why *why)
+{
+	CLEANUP(trie_unref) struct trie *trie = NULL;
+	CLEANUP(free) struct waiter *waiters = NULL;
+	size_t count = 0, capacity = 0;
+
+	buffer_add_string(out, "process\tcomm\tpid\ttid\tcall\tpath\tage\tage-is\tstate\twchan\n");
+	if (!inflight || !inflight->taken.len)
+		return 0;
+	for (size_t at = 0; at + sizeof(waiters->entry) <= inflight->taken.len; count++) {
+		struct waiter *waiter;
+		uint64_t since_ns;
+
+		if (ARRAY_RESERVE(waiters, capacity, count + 1) < 0)
+			return explain_oom(why);
+		waiter = &waiters[count];
+		memcpy(&waiter->entry, inflight->taken.bytes + at, sizeof(waiter->entry));
+		waiter->argument = inflight->taken.bytes + at + sizeof(waiter->entry);
+		at += sizeof(waiter->entry) + waiter->entry.argument_bytes;
+		since_ns = waiter->entry.entered_ns;
+		if (!since_ns)
+			since_ns = MAX(watched_ns, waiter->entry.born_ns);
+		waiter->age_ns = inflight->taken_ns - MIN(since_ns, inflight->taken_ns);
+	}
+	trie = trie_create();
+	if (!trie || !waiters)
+		return explain_oom(why);
+	qsort(waiters, count, sizeof(*waiters), oldest_first);
+	for (size_t i = 0; i < count; i++)
+		add_line(&waiters[i], paths, trie, out);
+	buffer_deinit(&inflight->taken);
+	return 0;
+}

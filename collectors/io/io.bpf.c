@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "collectors/io/outcome.bpf.h"
+#include "collectors/stacks/stacks.bpf.h"
+
+#define ERRNO_LIMIT 4096
+
+struct io_settings settings;
+struct io_losses losses;
+struct io_lost lost[CALLS];
+__u64 n_recent[2];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 2 * IO_RECENT_SLOTS);
+	__type(key, __u32);
+	__type(value, struct io_recent);
+} io_recent SEC(".maps");
+
+static __always_inline __u64 disk_bytes(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->ioac.read_bytes) ? task->ioac.read_bytes : 0;
+}
+
+/* A descriptor is resolved now, before a close; a name too, before a chdir or an execve. */
+static __always_inline void name_at_entry(__u64 turn, const struct task_struct *task,
+					  struct thread *thread)
+{
+	__u64 files = (__u64)KERNEL(task, files), fs = (__u64)KERNEL(task, fs);
+	const struct call *call = &thread->call;
+
+	thread->naming = NAMED;
+	if (is_named_at_exit(&call->rule)) {
+		thread->naming = NAMED_AT_EXIT;
+		return;
+	}
+	if (call->rule.path) {
+		thread->path = call_named_path(turn, call, TEXT_NONE);
+		if (likely(thread->path != TEXT_UNKNOWN))
+			return;
+		thread->naming = NAMED_IN_PART;
+	}
+	thread->path = call_base(turn, call, files, fs);
+	if (unlikely(call->rule.source))
+		thread->source =
+			path_of_fd(turn, files, fs, call_argument(call, call->rule.source), false);
+}
+
+SEC("tp_btf/sys_enter")
+int io_enter(__u64 *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (void *)context[0];
+	enum scope_verdict verdict = scope_judge(task);
+	struct thread *thread;
+	__u64 turn, identity;
+	__u32 index, choice;
+
+	if (verdict == SCOPE_OUT)
+		return 0;
+	index = call_index(task, regs, context[1]) % CALLS;
+	if (unlikely(verdict == SCOPE_IN_FROM_EXEC) && call_rules[index].kind != CALL_EXEC)
+		return 0;
+	choice = settings.chosen[index];
+	thread = bpf_task_storage_get(&io_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (unlikely(!thread)) {
+		if (choice != CALL_IGNORED)
+			__sync_fetch_and_add(&losses.no_thread_state, 1);
+		return 0;
+	}
+
+	if (choice != CALL_IGNORED)
+		call_read(&thread->call, regs, index);
+	if (choice == CALL_IGNORED ||
+	    (choice == CALL_CHOSEN_FOR_FILES && call_maps_no_file(&thread->call))) {
+		thread->entered_ns = bpf_ktime_get_ns();
+		thread->phase = THREAD_TIMED;
+		return 0;
+	}
+	turn = journal_turn();
+	identity = identity_fingerprint(turn, task);
+	if (unlikely(identity != thread->task))
+		thread->task = identity_send(turn, bpf_get_current_task(), identity);
+	name_at_entry(turn, task, thread);
+	thread->disk_bytes = disk_bytes(task);
+	thread->era = settings.era;
+	thread->entered_ns = bpf_ktime_get_ns();
+	thread->phase = THREAD_TRACED;
+	return 0;
+}
+
+static __always_inline void add_to_lost(const struct io_row *row)
+{
+	struct io_lost *sums = &lost[row->outcome.all % CALLS];
+	__u64 direction = (row->head.kind & ~IO_STACK_SKIPPED) - IO_READ;
+
+	__sync_fetch_and_add(&sums->count, row->head.kind != IO_SOURCE);
+	__sync_fetch_and_add(&sums->errors, io_is_failure(row->outcome.error));
+	__sync_fetch_and_add(&sums->duration_ns, row->sums.duration_ns);
+	__sync_fetch_and_add(&sums->gap_ns, row->sums.gap_ns);
+	__sync_fetch_and_add(&sums->disk_bytes, row->sums.disk_bytes);
+	barrier_var(direction);
+	if (direction < IO_KINDS - IO_READ)
+		__sync_fetch_and_add(&sums->bytes[direction], row->sums.bytes);
+	__sync_fetch_and_add(&losses.journal_full, 1);
+}
+
+/* Only its own thread adds to a row, so that needs no atomics. */
+__noinline int add_row(__u64 turn, const struct io_row *call)
+{
+	struct io_row *row;
+	long offset;
+	__u64 hash;
+
+	if (!call)
+		return 0;
+	hash = hash_mix(call->task + call->first_word, call->path);
+	hash = hash_mix(hash, call->outcome.all);
+	row = journal_at(turn, journal_find(turn, hash));
+	if (likely(row && row->first_word == call->first_word && row->task == call->task &&
+		   row->path == call->path && row->outcome.all == call->outcome.all &&
+		   row->count != ~0U)) {
+		row->count++;
+		row->sums.duration_ns += call->sums.duration_ns;
+		row->sums.gap_ns += call->sums.gap_ns;
+		row->sums.bytes += call->sums.bytes;
+		row->sums.disk_bytes += call->sums.disk_bytes;
+		return 0;
+	}
+	offset = journal_append(turn, call->head.kind, sizeof(*row));
+	row = journal_at(turn, offset);
+	if (!row) {
+		add_to_lost(call);
+		return 0;
+	}
+	*row = *call;
+	/* Threads whose names were lost cannot be told apart, so they must not share a row. */
+	return call->task == TEXT_LOST ? 0 : journal_remember(turn, hash, offset);
+}
+
+__noinline int add_row_with_stack(__u64 turn, struct io_row *call, __u64 now_ns)
+{
+	struct io_stacked *stacked = NULL;
+
+	if (!call)
+		return 0;
+	if (stack_admit(turn, now_ns, call->sums.duration_ns))
+		stacked = journal_at(turn,
+				     stack_append(turn, IO_STACKED,
+						  __builtin_offsetof(struct io_stacked, stack)));
+	if (!stacked) {
+		call->head.kind |= IO_STACK_SKIPPED;
+		return add_row(turn, call);
+	}
+	stacked->row = *call;
+	stack_stamp(&stacked->stack, scope_pid(bpf_get_current_task_btf()), now_ns);
+	return 0;
+}
+
+__noinline int add_recent(__u64 turn, const struct io_row *call, __u64 now_ns, long result)
+{
+	__u64 half = turn & 1, nth = __sync_fetch_and_add(&n_recent[half], 1);
+	struct io_recent *recent =
+		map_slot(&io_recent, half * IO_RECENT_SLOTS + nth % IO_RECENT_SLOTS);
+
+	if (recent && call)
+		*recent =
+			(struct io_recent){ now_ns, call->sums.duration_ns, call->task, call->path,
+					    result, call->outcome };
+	return 0;
+}
+
+/* A call that began under other settings counts only if the new ones would have it too. */
+__noinline int is_still_wanted(__u32 index)
+{
+	return settings.chosen[index % CALLS] && scope_holds(bpf_get_current_task_btf());
+}
+
+/* 1 if a is not 0, without a branch. */
+static __always_inline __u64 is_set(__u64 a)
+{
+	__u64 sign = a | -a;
+
+	barrier_var(sign);
+	return sign >> 63;
+}
+
+static __always_inline void file_call(const struct task_struct *task, struct thread *thread,
+				      long result, __u64 now_ns)
+{
+	const struct call_rule *rule = &thread->call.rule;
+	__u64 turn = journal_turn(), error = 0;
+	struct io_row row = {
+		.head = { IO_PLAIN + rule->moves, 1 },
+		.task = thread->task,
+		.path = thread->path,
+		.count = 1,
+		.sums.duration_ns = now_ns - thread->entered_ns,
+		.sums.gap_ns =
+			(thread->entered_ns - thread->exited_ns) & -is_set(thread->exited_ns),
+		.sums.bytes = result & ~(result >> 63) & -is_set(rule->moves),
+		.sums.disk_bytes = disk_bytes(task) - thread->disk_bytes,
+	};
+
+	thread->exited_ns = now_ns;
+	if (rule->kind | rule->detail | thread->naming)
+		outcome_refine(turn, thread, &row, result);
+	if ((__u64)result > (__u64)-ERRNO_LIMIT)
+		error = -result < IO_ERRNO_MAX ? -result : IO_ERRNO_MAX;
+	row.outcome = (union io_outcome){ .call = thread->call.index,
+					  .latency = latency_bucket(row.sums.duration_ns),
+					  .size = size_bucket(row.sums.bytes),
+					  .error = error };
+	if (likely(row.sums.duration_ns < settings.stacks_ns))
+		add_row(turn, &row);
+	else
+		add_row_with_stack(turn, &row, now_ns);
+	if (unlikely(row.sums.duration_ns >= settings.slow_ns))
+		add_recent(turn, &row, now_ns, result);
+	if (unlikely(rule->source) && row.sums.bytes) {
+		row.head.kind = IO_SOURCE;
+		row.path = thread->source;
+		row.sums = (struct io_sums){ .bytes = row.sums.bytes };
+		add_row(turn, &row);
+	}
+}
+
+SEC("tp_btf/sys_exit")
+int io_exit(__u64 *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread;
+	__u64 now_ns;
+	__u8 phase;
+
+	if (!task->bpf_storage)
+		return 0;
+	thread = bpf_task_storage_get(&io_threads, task, NULL, 0);
+	if (!thread)
+		return 0;
+	phase = thread->phase;
+	thread->phase = THREAD_OUTSIDE;
+	if (phase != THREAD_TRACED)
+		return 0;
+	now_ns = bpf_ktime_get_ns();
+	if (likely(thread->era == settings.era) || is_still_wanted(thread->call.index))
+		file_call(task, thread, context[1], now_ns);
+	return 0;
+}
+
+/* Lists the text ids that calls under way will name when they end. */
+SEC("iter/task")
+int io_held_texts(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	const struct thread *thread =
+		task ? bpf_task_storage_get(&io_threads, task, NULL, 0) : NULL;
+
+	if (thread && thread->phase == THREAD_TRACED) {
+		__u64 ids[] = { thread->task, thread->path, thread->source };
+
+		bpf_seq_write(context->meta->seq, ids, sizeof(ids));
+	}
+	return 0;
+}

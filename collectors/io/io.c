@@ -1,0 +1,363 @@
+/* SPDX-License-Identifier: MIT */
+/* The I/O collector: its options, its start, and its drain. */
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/timerfd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "collectors/bpf/journal.h"
+#include "collectors/bpf/syscalls.h"
+#include "collectors/io/inflight.h"
+#include "collectors/io/ingest.h"
+#include "collectors/io/recent.h"
+#include "collectors/stacks/stacks.h"
+
+#include "collectors/io/io.skel.h"
+
+#define DRAIN_PERIOD_MS 1000
+#define NEVER UINT64_MAX
+#define RECENT_RING_BYTES (IO_RECENT_SLOTS * sizeof(struct io_recent))
+/* A commit is the profile's chance to fold, and frees what is queued. */
+#define ROWS_PER_COMMIT 32768
+
+enum {
+	OPTION_SYSCALLS,
+	OPTION_SLOW,
+	OPTION_STACKS,
+	OPTIONS
+};
+
+struct io {
+	const struct collector_env *env;
+	struct profile *profile;
+	struct io_bpf *programs;
+	struct journal *journal;
+	struct paths paths;
+	struct ingest *ingest;
+	struct recent *recent;
+	struct inflight *inflight; /* from the first read on */
+	struct stacks *stacks;	   /* while they are asked for */
+	int stacks_timer_fd;
+	int wake_fd;
+	uint64_t watched_ns; /* since when the scope has been this one */
+	size_t uncommitted;
+	int drain_err;
+};
+
+static int check_syscalls(const char *value, struct why *why)
+{
+	__u8 chosen[CALLS];
+
+	return syscalls_choose(value, chosen, why);
+}
+
+static int check_time(const char *value, struct why *why)
+{
+	uint64_t ns;
+
+	return parse_time(value, &ns, why);
+}
+
+static int check_time_or_off(const char *value, struct why *why)
+{
+	return streq(value, "off") ? 0 : check_time(value, why);
+}
+
+static uint64_t checked_time(const char *value)
+{
+	uint64_t ns;
+
+	return parse_time(value, &ns, NULL) == 0 ? ns : NEVER;
+}
+
+static void take_record(void *context, const struct record_head *record)
+{
+	const struct io_stacked *stacked = record->kind == IO_STACKED ? (const void *)record : NULL;
+	struct io *io = context;
+	uint32_t stack = NODE_ROOT;
+
+	if (io->stacks && (stacked || record->kind & IO_STACK_SKIPPED))
+		stack = stacks_node(io->stacks, stacked ? &stacked->stack : NULL);
+	ingest_add(io->ingest, stacked ? &stacked->row : (const void *)record, stack);
+	if (++io->uncommitted % ROWS_PER_COMMIT == 0)
+		profile_commit(io->profile);
+}
+
+static void take_recent(void *context, unsigned half)
+{
+	struct io *io = context;
+	__u64 *count = &io->programs->bss->n_recent[half];
+	void *ring;
+
+	if (!*count)
+		return;
+	ring = mmap(NULL, RECENT_RING_BYTES, PROT_READ, MAP_SHARED,
+		    bpf_map__fd(io->programs->maps.io_recent), (off_t)(half * RECENT_RING_BYTES));
+	if (ring == MAP_FAILED) {
+		profile_tally(io->profile, "lost_recent_no_memory", *count);
+	} else {
+		recent_add(io->recent, ring, *count);
+		munmap(ring, RECENT_RING_BYTES);
+	}
+	*count = 0;
+}
+
+static int keep_texts(void *context)
+{
+	DEINIT(buffer_deinit) struct buffer ids = {};
+	struct io *io = context;
+	int err = object_iterate(io->programs->links.io_held_texts, &ids);
+
+	for (size_t i = 0; !err && i < ids.len / sizeof(uint64_t); i++)
+		texts_find(io->paths.texts, ((const uint64_t *)ids.bytes)[i]);
+	return err;
+}
+
+static void drain(void *state)
+{
+	struct io *io = state;
+	const struct io_bpf__bss *counts = io->programs->bss;
+	uint64_t now_ns = monotonic_ns(), ticks;
+	int err = journal_drain(io->journal);
+
+	if (err && err != io->drain_err)
+		io->env->warn(
+			"cannot read the I/O collector's buffer (%s): free some memory; the calls wait there",
+			strerror(-err));
+	io->drain_err = err;
+	if (io->stacks) {
+		while (read(io->stacks_timer_fd, &ticks, sizeof(ticks)) > 0)
+			;
+		stacks_drained(io->stacks, now_ns, &counts->stack_skips);
+	}
+	ingest_commit(io->ingest, counts->lost, &counts->losses, object_misses(io->programs->obj));
+	io->uncommitted = 0;
+}
+
+static int wake_on(const struct io *io, int fd)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	return epoll_ctl(io->wake_fd, EPOLL_CTL_ADD, fd, &readable) < 0 ? -errno : 0;
+}
+
+static void stop_stacks(struct io *io)
+{
+	if (io->stacks)
+		epoll_ctl(io->wake_fd, EPOLL_CTL_DEL, stacks_wake_fd(io->stacks), NULL);
+	stacks_close(TAKE(io->stacks));
+	close_cleanup(&io->stacks_timer_fd);
+	io->stacks_timer_fd = -1;
+}
+
+static int start_stacks(struct io *io, struct why *why)
+{
+	struct timespec period = timespec_of(STACKS_DRAIN_PERIOD_MS * NS_PER_MS);
+	int err = stacks_open(io->env, io->profile, &io->stacks, why);
+
+	if (err)
+		return err;
+	io->programs->bss->stack_skips = (struct stack_skips){};
+	io->stacks_timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (io->stacks_timer_fd < 0 ||
+	    timerfd_settime(io->stacks_timer_fd, 0, &(struct itimerspec){ period, period }, NULL) <
+		    0)
+		err = -errno;
+	if (!err)
+		err = wake_on(io, io->stacks_timer_fd);
+	if (!err)
+		err = wake_on(io, stacks_wake_fd(io->stacks));
+	if (!err)
+		return 0;
+	stop_stacks(io);
+	return object_explain(err, "wait for stacks", why);
+}
+
+static int configure(void *state, const char *const *values, struct why *why)
+{
+	struct io *io = state;
+	struct io_settings *settings = &io->programs->bss->settings;
+	uint64_t stacks_ns = checked_time(values[OPTION_STACKS]);
+	__u8 chosen[CALLS];
+	int err = syscalls_choose(values[OPTION_SYSCALLS], chosen, why);
+
+	if (!err && stacks_ns != NEVER && !io->stacks)
+		err = start_stacks(io, why);
+	if (err)
+		return err;
+	settings->slow_ns = checked_time(values[OPTION_SLOW]);
+	settings->stacks_ns = stacks_ns;
+	if (memcmp(settings->chosen, chosen, sizeof(chosen)) != 0) {
+		memcpy(settings->chosen, chosen, sizeof(chosen));
+		settings->era++;
+	}
+	if (stacks_ns == NEVER && io->stacks) {
+		drain(io);
+		stop_stacks(io);
+	}
+	return 0;
+}
+
+static int rescope(void *state, struct why *why)
+{
+	struct io *io = state;
+
+	io->programs->bss->settings.era++;
+	io->watched_ns = monotonic_ns();
+	return io->stacks ? stacks_rescope(io->stacks, why) : 0;
+}
+
+static void stop(void *state)
+{
+	struct io *io = state;
+
+	stop_stacks(io);
+	inflight_close(io->inflight);
+	recent_destroy(io->recent);
+	ingest_destroy(io->ingest);
+	paths_deinit(&io->paths);
+	journal_close(io->journal);
+	io_bpf__destroy(io->programs);
+	close_cleanup(&io->wake_fd);
+	free(io);
+}
+
+static int load(struct io *io, struct why *why)
+{
+	const struct journal_reader reader = { take_record, take_recent, keep_texts, io };
+	int err = scope_share(io->env->scope, NULL, why);
+
+	if (err)
+		return err;
+	io->programs = io_bpf__open();
+	if (!io->programs)
+		return object_explain(-errno, "open the BPF programs", why);
+	syscalls_fill_rules(io->programs->rodata->call_rules);
+	err = scope_share(io->env->scope, io->programs->obj, why);
+	if (!err)
+		err = object_load(io->programs->skeleton, why);
+	return err ? err : journal_open(io->programs->obj, &reader, &io->journal, why);
+}
+
+static int prepare_reading(struct io *io, struct why *why)
+{
+	int err;
+
+	io->paths = (struct paths){ journal_texts(io->journal), io->env->mountpoint,
+				    io->env->mount_device };
+	io->ingest = ingest_create(io->profile, &io->paths);
+	io->recent = recent_create(io->profile, &io->paths);
+	if (!io->ingest || !io->recent)
+		return explain_oom(why);
+	io->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+	err = io->wake_fd < 0 ? -errno : wake_on(io, journal_wake_fd(io->journal));
+	return err ? object_explain(err, "wait for the BPF programs", why) : 0;
+}
+
+/* Exits first: an entry whose exit went unseen would be taken for a call under way. */
+static int attach(struct io *io, struct why *why)
+{
+	struct io_bpf *programs = io->programs;
+
+	programs->links.io_exit = bpf_program__attach(programs->progs.io_exit);
+	if (!programs->links.io_exit)
+		return object_explain(-errno, "attach the BPF programs", why);
+	return object_attach(programs->skeleton, why);
+}
+
+static int start(const struct collector_env *env, const char *const *values, void **state,
+		 struct why *why)
+{
+	struct io *io = malloc(sizeof(*io));
+	int err;
+
+	if (!io)
+		return explain_oom(why);
+	*io = (struct io){ env, env->profiles[0], .stacks_timer_fd = -1, .wake_fd = -1 };
+	err = load(io, why);
+	if (!err)
+		err = prepare_reading(io, why);
+	if (!err)
+		err = configure(io, values, why);
+	if (!err)
+		err = attach(io, why);
+	if (err) {
+		stop(io);
+		return err;
+	}
+	io->watched_ns = monotonic_ns();
+	*state = io;
+	return 0;
+}
+
+static int wake_fd(void *state)
+{
+	return ((struct io *)state)->wake_fd;
+}
+
+static void status(void *state, struct buffer *out)
+{
+	struct io *io = state;
+
+	buffer_printf(out, "variant %s\n",
+		      scope_has_direct_loads(io->env->scope) ? "direct-loads" : "probe-read");
+	if (io->stacks)
+		stacks_status(io->stacks, out);
+}
+
+static int render_inflight(void *state, struct buffer *out, struct why *why)
+{
+	struct io *io = state;
+	int err = 0;
+
+	if (!io)
+		return inflight_render(NULL, NULL, 0, out, why);
+	if (!io->inflight)
+		err = inflight_open(io->env->scope, io->programs->obj, &io->inflight, why);
+	if (!err)
+		err = inflight_take(io->inflight, why);
+	if (err)
+		return err;
+	drain(io);
+	return inflight_render(io->inflight, &io->paths, io->watched_ns, out, why);
+}
+
+static int render_recent(void *state, struct buffer *out, struct why *why)
+{
+	const struct io *io = state;
+
+	return recent_render(io ? io->recent : NULL, out, why);
+}
+
+static const struct collector_option options[OPTIONS] = {
+	[OPTION_SYSCALLS] = { "syscalls", "file", "file|all|LIST", "which calls to trace", true,
+			      check_syscalls },
+	[OPTION_SLOW] = { "slow", "10ms", "TIME", "list calls of at least TIME in recent.tsv", true,
+			  check_time },
+	[OPTION_STACKS] = { "stacks", "off", "TIME|off", "give calls of at least TIME their stack",
+			    true, check_time_or_off },
+};
+
+static const struct collector_file files[] = {
+	{ "inflight.tsv", "the threads that are inside a call now, oldest first", render_inflight },
+	{ "recent.tsv", "the last 10,000 slow calls", render_recent },
+};
+
+const struct collector io_collector = {
+	.name = "io",
+	.help = "system calls, by path",
+	.schemas = { &io_schema },
+	.options = options,
+	.n_options = OPTIONS,
+	.files = files,
+	.n_files = ARRAY_SIZE(files),
+	.start = start,
+	.stop = stop,
+	.configure = configure,
+	.rescope = rescope,
+	.drain = drain,
+	.wake_fd = wake_fd,
+	.drain_period_ms = DRAIN_PERIOD_MS,
+	.status = status,
+};
