@@ -20,6 +20,7 @@
  * @property {string} title
  * @property {boolean} diff
  * @property {string} main The metric to show first.
+ * @property {string} directory Where its files are, from the page.
  * @property {string} window
  * @property {string[]} caveats
  * @property {{metric: Metric, value: number, before: number}[]} totals
@@ -162,7 +163,7 @@ function tableCard(table, diff, find) {
   sortBy(numbers[0]);
   const head = element("thead", "", element("tr", "", ...headings));
   const source = `${table.query}by=${table.fields.join(",")}/table.tsv`;
-  const part = table.rows.length < table.count ? `top ${table.rows.length} of ${table.count}` : "";
+  const part = table.rows.length < table.count ? `the top of ${table.count} rows` : "";
   const card = element(
     "section",
     "card",
@@ -174,8 +175,8 @@ function tableCard(table, diff, find) {
   return card;
 }
 
-/** @type {(histogram: Histogram, diff: boolean) => HTMLElement} */
-function histogramCard({ field, buckets }, diff) {
+/** @type {(histogram: Histogram, chapter: Chapter) => HTMLElement} */
+function histogramCard({ field, buckets }, { diff, directory }) {
   const peak = Math.max(...buckets.flatMap(([, count, before]) => [count, before]));
   const total = buckets.reduce((sum, [, count]) => sum + count, 0);
   /** @type {(className: string, count: number) => HTMLElement} */
@@ -202,7 +203,7 @@ function histogramCard({ field, buckets }, diff) {
     "card",
     element("h2", "", field[0].toUpperCase() + field.slice(1), about),
     element("div", "histogram", ...columns),
-    element("div", "source code muted", `by=${field}/count.txt`),
+    element("div", "source code muted", `${directory}by=${field}/count.txt`),
   );
 }
 
@@ -226,6 +227,7 @@ class Page {
     const tabs = choice("Profile", titles, titles[0], (title) =>
       this.open(chapters[titles.indexOf(title)]),
     );
+    this.untabbed = tabs.hidden;
     const theme = element("button", "theme", "Light / dark");
     theme.addEventListener("click", () => {
       const { style } = document.documentElement;
@@ -259,12 +261,13 @@ class Page {
         this.drawGraph();
       }),
     );
-    this.about.textContent = [chapter.title, chapter.window].filter(Boolean).join(", ");
+    const title = this.untabbed ? chapter.title : "";
+    this.about.textContent = [title, chapter.window].filter(Boolean).join(", ");
     this.caveats.replaceChildren(...chapter.caveats.map((text) => element("li", "", text)));
     this.drawTotals();
     this.cards.replaceChildren(
       ...chapter.tables.map((table) => tableCard(table, diff, (name) => this.find(name))),
-      ...chapter.histograms.map((histogram) => histogramCard(histogram, diff)),
+      ...chapter.histograms.map((histogram) => histogramCard(histogram, chapter)),
     );
     this.drawGraph();
   }

@@ -218,7 +218,7 @@ static void add_blind_spots(struct buffer *out, const struct snapshot *snapshot)
 			buffer_printf(out, "%s%s", count++ ? ", " : "Not counted: I/O through ",
 				      ways[i].way);
 	if (count) {
-		buffer_printf(out, ". Calls for %s were seen.", count > 1 ? "these" : "that");
+		buffer_add_string(out, ", whose calls were seen.");
 		buffer_add_char(out, '\0');
 	}
 }

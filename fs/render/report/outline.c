@@ -55,7 +55,7 @@ static const struct outline io = {
 		{ "Processes", "process", SLICE_WORK, 4,
 		  .metrics = { "duration", "count", "bytes", "errors" } },
 		SNAPSHOTS_TOPIC,
-		{ "Errors", "errno,syscall,path", SLICE_ALL, 4, .metrics = { "errors", "duration" } },
+		{ "Errors", "errno,syscall,path", SLICE_ALL, 4, .metrics = { "errors" } },
 		{ "Pipes, sockets, terminals and events", "process,syscall,path", SLICE_IDLE, 4,
 		  .leading = true, .percentiles = true, { "duration", "count" } },
 		{ "Calls on no file", "process,syscall", SLICE_IDLE + 1, 3, .percentiles = true,

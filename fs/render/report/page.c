@@ -38,6 +38,15 @@ static bool has_values(const struct chapter *chapter, unsigned metric)
 	return total.value || total.before || metric == chapter->schema->main_metric;
 }
 
+static bool has_graph(const struct chapter *chapter, unsigned metric)
+{
+	const struct snapshot *before = chapter->slices[SLICE_ALL].before;
+
+	return has_values(chapter, metric) &&
+	       (!before || schema_find_metric(snapshot_info(before)->schema,
+					      chapter->schema->metrics[metric].name, NULL) >= 0);
+}
+
 /* Several metrics of one view, which share a tree. */
 struct batch {
 	const struct chapter *chapter;
@@ -105,7 +114,7 @@ static int add_view_graphs(struct buffer *out, struct batch batch, struct why *w
 	int err = 0;
 
 	for (unsigned metric = 0; metric < chapter->schema->n_metrics && !err; metric++) {
-		if (has_values(chapter, metric))
+		if (has_graph(chapter, metric))
 			batch.metrics[batch.count++] = metric;
 		if (batch.count == room ||
 		    (batch.count && metric + 1 == chapter->schema->n_metrics)) {
@@ -127,7 +136,7 @@ static int add_graphs(struct buffer *out, const struct chapter *chapter, struct 
 	int err = 0;
 
 	for (unsigned metric = 0; metric < schema->n_metrics; metric++)
-		n_metrics += has_values(chapter, metric);
+		n_metrics += has_graph(chapter, metric);
 	batch.frames_max = CHAPTER_FRAMES_MAX / MAX(n_views * n_metrics * n_slices, 1);
 	batch.frames_max = MIN(batch.frames_max, MAIN_FRAMES_MAX);
 	for (size_t i = 0; i < n_views * n_slices && !err; i++) {
@@ -248,6 +257,9 @@ static void add_heading(struct buffer *out, const struct chapter *chapter, struc
 	buffer_printf(out, ",\"diff\":%s,\"main\":",
 		      chapter->slices[SLICE_ALL].before ? "true" : "false");
 	json_add_string(out, schema->metrics[schema->main_metric].name);
+	buffer_add_string(out, ",\"directory\":");
+	chapter_add_query(chapter, SLICE_ALL, text);
+	add_taken(out, text);
 	buffer_add_string(out, ",\"window\":");
 	chapter_add_window(chapter, text);
 	add_taken(out, text);

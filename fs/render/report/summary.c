@@ -14,7 +14,11 @@
 #define CAVEAT_WIDTH_MAX (3 * SCREEN_WIDTH)
 
 #define VALUE_WIDTH 8
+#define SHARE_WIDTH 6
+#define NUMBERS_WIDTH 46 /* no further column starts past this */
+#define HEADING_WIDTH_MAX 14
 #define CELL_WIDTH_MAX 24 /* for all but the last of a row */
+#define READING_WIDTH 56
 #define BUCKET_WIDTH 6
 #define BUCKETS_PER_LINE 15
 #define BAR_LINES 2
@@ -147,7 +151,7 @@ static void add_caveats(struct summary *summary, const struct chapter *chapter)
 /* Appends a cell under a heading, or with string NULL the heading. Returns the width it took. */
 static size_t add_number(struct buffer *out, const char *heading, const char *string)
 {
-	struct text name = terminal_head(text_of(heading), CELL_WIDTH_MAX / 2 + 2);
+	struct text name = terminal_head(text_of(heading), HEADING_WIDTH_MAX);
 	size_t width = MAX(VALUE_WIDTH, terminal_width(name));
 
 	if (string) {
@@ -186,7 +190,7 @@ static size_t add_numbers(struct buffer *out, const struct panel *panel,
 
 	if (panel->rows.has_before)
 		return add_change(out, panel, ranked);
-	for (size_t nth = 0; nth < panel->n_columns && width < SCREEN_WIDTH / 2 - 4; nth++) {
+	for (size_t nth = 0; nth < panel->n_columns && width < NUMBERS_WIDTH; nth++) {
 		const struct column *column = &panel->columns[nth];
 		uint64_t value = ranked ? panel_value(panel, ranked->row, nth) : 0;
 		struct human amount = human_value(column->metric, value);
@@ -195,8 +199,11 @@ static size_t add_numbers(struct buffer *out, const struct panel *panel,
 		width += add_number(out,
 				    nth == 0 && panel->rows.has_inclusive ? "self" : column->name,
 				    ranked ? amount.text : NULL);
-		if (column->has_share)
-			width += add_number(out, "share", ranked ? share.text : NULL);
+		if (column->has_share) {
+			terminal_add_right(out, ranked ? share.text : "share", SHARE_WIDTH);
+			buffer_add_char(out, ' ');
+			width += SHARE_WIDTH + 1;
+		}
 	}
 	return width;
 }
@@ -308,7 +315,7 @@ static void add_reading(struct summary *summary, const char *purpose)
 	struct text path = buffer_text(&summary->scratch);
 
 	buffer_add_string(&summary->text, "  ");
-	terminal_add_left(&summary->text, path, SCREEN_WIDTH / 2 + 6);
+	terminal_add_left(&summary->text, path, READING_WIDTH);
 	buffer_printf(&summary->text, "  %s\n", purpose);
 }
 

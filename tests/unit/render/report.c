@@ -35,24 +35,24 @@ static void an_io_summary_ranks_files_before_waits_on_pipes(void **state)
 		"== I/O, 2.50s from 2026-01-01T00:00:00Z\n"
 		"duration 500us (400us idle), count 7, errors 2, bytes 12.0KiB\n"
 		"\n"
-		"duration    share    count    bytes  Busiest files\n"
-		"  96.0us    96.0%        4  12.0KiB  /var/db\n"
-		"  4.00us     4.0%        2        0  /etc/rc\n"
+		"duration  share    count    bytes  Busiest files\n"
+		"  96.0us  96.0%        4  12.0KiB  /var/db\n"
+		"  4.00us   4.0%        2        0  /etc/rc\n"
 		"\n"
-		"duration    share    count      p50      p99  Syscalls on files\n"
-		"  66.0us    66.0%        1   66.0us   66.0us  fsync\n"
-		"  30.0us    30.0%        3   10.0us   10.0us  write\n"
-		"  4.00us     4.0%        2   2.00us   2.00us  openat\n"
+		"duration  share    count      p50      p99  Syscalls on files\n"
+		"  66.0us  66.0%        1   66.0us   66.0us  fsync\n"
+		"  30.0us  30.0%        3   10.0us   10.0us  write\n"
+		"  4.00us   4.0%        2   2.00us   2.00us  openat\n"
 		"\n"
-		"duration    share    count    bytes   errors  Processes\n"
-		"  96.0us    96.0%        4  12.0KiB        0  db\n"
-		"  4.00us     4.0%        2        0        2  sh\n"
+		"duration  share    count    bytes   errors  Processes\n"
+		"  96.0us  96.0%        4  12.0KiB        0  db\n"
+		"  4.00us   4.0%        2        0        2  sh\n"
 		"\n"
-		"  errors    share duration  Errors\n"
-		"       2     100%   4.00us  ENOENT  openat  /etc/rc\n"
+		"  errors  share  Errors\n"
+		"       2   100%  ENOENT  openat  /etc/rc\n"
 		"\n"
-		"duration    share    count      p50      p99  Pipes, sockets, terminals and events\n"
-		"   400us     100%        1    400us    400us  sh  read  [pipe]\n"
+		"duration  share    count      p50      p99  Pipes, sockets, terminals and events\n"
+		"   400us   100%        1    400us    400us  sh  read  [pipe]\n"
 		"\n"
 		"         ▃▃▃▃▃       █████\n"
 		"         █████       █████       ▅▅▅▅▅       ▅▅▅▅▅\n"
@@ -83,8 +83,8 @@ static void an_idle_worker_is_not_ranked_as_contention(void **state)
 	(void)state;
 	bundle_take(&bundle, mutex_and_idle_worker());
 	assert_in_order(summary(&bundle), "duration 9.00s (9.00s idle), count 51\n",
-			"Contended locks\n  2.00ms     100%       50  mutex  table_lock\n\n",
-			"Idle, not contention\n   9.00s     100%        1  cond  queue_ready\n",
+			"Contended locks\n  2.00ms   100%       50  mutex  table_lock\n\n",
+			"Idle, not contention\n   9.00s   100%        1  cond  queue_ready\n",
 			"not-kind=cond,sem,join/by-lock/duration.txt");
 }
 
@@ -139,7 +139,7 @@ static void both_say_what_the_profile_misses(void **state)
 		assert_in_order(rendered(formats[i], (struct render_input){ &bundle }),
 				"Lost: lost_ring_full 12, lost_nesting 1.",
 				"Folded: 345 rows went into [other] in 2 folds.",
-				"I/O through io_uring, mapped files (mmap).",
+				"I/O through io_uring, mapped files (mmap),",
 				"The program restarted.");
 }
 
