@@ -1,0 +1,167 @@
+iorfs(1)
+
+# NAME
+
+iorfs - profile I/O, CPU time and waits, and read the profile as files
+
+# SYNOPSIS
+
+*iorfs* [_OPTIONS_] _MOUNTPOINT_ [*--* _COMMAND_ _ARG_...]
+
+*iorfs* [_OPTIONS_] *--* _COMMAND_ _ARG_...
+
+*mount -t iorfs* [*-o* _OPTIONS_] *iorfs* _MOUNTPOINT_
+
+# DESCRIPTION
+
+iorfs watches the whole system, some processes or a command, and shows what they
+do as files under _MOUNTPOINT_. *iorfs*(5) describes the files.
+
+It returns once the mount answers and the collectors run, and stays in the
+background until *umount*(8) or SIGTERM. It makes a missing _MOUNTPOINT_ and
+clears a dead iorfs mount there. It refuses one that holds files, is mounted on,
+or is a symlink.
+
+With _COMMAND_, the scope is that command and its descendants, from its *execve*
+on. iorfs returns when the command ends, and the mount stays. Under *sudo*(8)
+the command runs as the caller. SIGINT, SIGQUIT, SIGTERM and SIGHUP sent to
+iorfs are passed on to it.
+
+Without _MOUNTPOINT_, iorfs prints the summary to stderr when the command ends,
+and leaves nothing running.
+
+# OPTIONS
+
+A _SIZE_ is a number of bytes, or of K, M, G or T, which are powers of 1024. A
+_TIME_ is 0, or a number of ns, us, ms, s, m or h. Both may have a fraction.
+Options cannot be shortened.
+
+## Scope
+
+Without one of these or a _COMMAND_, iorfs watches the whole system.
+
+*--pid* _N_[,_N_]
+	These processes, all their threads, and children born from now on.
+
+*--cgroup* _PATH_
+	That cgroup v2 directory and those below it.
+
+*--comm* _NAME_
+	Processes of that name, also ones that start later.
+
+## Collectors
+
+*--collect* _LIST_
+	Any of *io*, *cpu*, *offcpu* and *locks*; the default is *io*. With *none*,
+	iorfs needs no root and works on imported files; root can still start
+	collectors later.
+
+*--syscalls* file|all|_LIST_
+	Which calls *io* counts. The default, *file*, is every call that names a
+	path or uses a descriptor, except the poll, select and epoll waits.
+
+*--slow* _TIME_
+	Calls of at least _TIME_ go into recent.tsv. The default is 10ms.
+
+*--stacks* _TIME_|off
+	I/O calls of at least _TIME_ get their stack. The default is off.
+
+*--hz* _N_
+	How many samples *cpu* takes for each second of CPU time. The default is 99.
+
+*--unwind* dwarf|fp
+	Whether *cpu* walks user stacks by unwind tables, the default, or by frame
+	pointers.
+
+*--min* _TIME_
+	In *offcpu* and *locks*, a wait of at least _TIME_ gets its user stack. The
+	default is 1ms.
+
+*--backend* bpf|perf
+	How *locks* watches. Only the default, *bpf*, gives the waker.
+
+## Memory
+
+*--max-memory* _SIZE_
+	For the live profiles. Past it detail folds into [other], and totals stay
+	exact. The default is 256M.
+
+*--max-snapshots* _SIZE_
+	For snapshots and imports. Past it a new one fails with ENOSPC. The default
+	is 1G.
+
+*--max-rendered* _SIZE_
+	For the bytes of open files. Past it an open fails with ENOMEM. The default
+	is 1G.
+
+## Others
+
+*--save* _FILE_
+	When iorfs ends, write the live profiles there as pprof, by a rename and
+	with the mount's owner and rights. After SIGTERM the file is there when the
+	mount has gone. *umount*(8) does not wait for it.
+
+*--owner* _USER_
+	Who reads and writes the mount. The default is the caller of *sudo*(8), else
+	the caller.
+
+*--group* _GROUP_
+	Who else reads it. Others get nothing.
+
+*-o* _A_=_B_,_C_
+	The same options, as *mount*(8) passes them. A list goes on up to the next
+	option: *-o collect=io,cpu,owner=me*.
+
+*-f*, *--foreground*
+	Stay in the foreground until the mount ends, and print the lines of the log
+	to stderr too.
+
+*--verbose*
+	Print libbpf's messages and the verifier's log.
+
+*-h*, *--help*
+	Print the options.
+
+*-V*, *--version*
+	Print the release.
+
+# EXIT STATUS
+
+That of _COMMAND_, or 128 plus the signal that killed it; 0 without a command.
+125 if iorfs itself failed, 126 if _COMMAND_ cannot be run, and 127 if it was
+not found.
+
+# ENVIRONMENT
+
+*SUDO_UID*, *SUDO_GID*
+	The caller. Unset them to run _COMMAND_ as root.
+
+*TMPDIR*
+	Where a file that is being imported is kept, without a name. The default is
+	/var/tmp.
+
+*NOTIFY_SOCKET*
+	With *-f*, where to tell *systemd*(1) that the mount answers.
+
+# EXAMPLES
+
+Profile one command, and keep the mount:
+
+```
+sudo iorfs /mnt/ior -- tar -cf /tmp/x.tar /usr/include
+cat /mnt/ior/summary.txt
+sudo umount /mnt/ior
+```
+
+Mount at boot, with a line in /etc/fstab:
+
+```
+iorfs /mnt/ior iorfs collect=io,cpu,group=adm,nofail 0 0
+```
+
+The unit iorfs.service does the same at /run/iorfs, with the options in
+/etc/default/iorfs.
+
+# SEE ALSO
+
+*iorfs*(5), *strace*(1), *perf*(1), and the pages in /usr/share/doc/iorfs.

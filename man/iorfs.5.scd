@@ -1,0 +1,175 @@
+iorfs(5)
+
+# NAME
+
+iorfs - the files of an iorfs mount
+
+# THE ROOT
+
+*README*
+	Commands to paste, and the fields, metrics and views of each profile.
+
+*ctl*
+	Takes the commands below. Reading it prints the settings, as commands.
+
+*version*
+	A number that grows when data arrives or is reset. It wakes *poll*(2) with
+	POLLPRI, and a read at offset 0 then gives the new number.
+
+*status*
+	Lines of a key and a value: what runs, the window's start, rows and memory
+	in bytes. *lost* is the sum of all losses, and each
+	_PROFILE_\_lost\__CAUSE_ one of them. *import_progress* shows an import
+	under way.
+
+*log*
+	The last 200 errors and warnings, each with its cause and its remedy.
+
+*inflight.tsv*
+	The threads that are inside a system call now, oldest first.
+
+*recent.tsv*
+	The last 10,000 slow calls.
+
+*metrics.prom*
+	Counters, histograms and losses for Prometheus.
+
+*cpu/*, *offcpu/*, *threads/*, *locks/*
+	Each appears once its collector has run.
+
+*snapshots/*
+	*mkdir* _NAME_ here freezes all live profiles, and *rmdir* drops a snapshot.
+	A _NAME_ is printable UTF-8 without = or ~.
+
+*import/*
+	A file copied to _NAME_ here becomes snapshots/_NAME_/. It may be pprof,
+	perf.data or collapsed text. The snapshot is there when the copy returns. A
+	bad file or a killed copy leaves nothing, and a _NAME_ that exists gives
+	EEXIST. The directory always lists as empty.
+
+# PROFILE DIRECTORIES
+
+The root, which holds the I/O profile, each collector's directory and each
+snapshot have the same shape:
+
+*summary.txt*
+	One screen of what matters most, and the paths to read next.
+
+*index.html*
+	Flame graphs, tables and histograms in one self-contained page.
+
+*profile.pb.gz*
+	All of it, as pprof. Importing it restores the directory.
+
+*by-*_NAME_*/*
+	A view: the rows, grouped by some of their fields.
+
+threads/ also has *speedup.tsv*, *speedup.txt* and *speedup.svg*. A view holds:
+
+_METRIC_*.collapsed*
+	Frames and a value on each line, for flamegraph.pl, speedscope and grep.
+
+_METRIC_*.svg*
+	The flame graph, with zoom and search.
+
+_METRIC_*.txt*
+	The top 40 rows, in human units.
+
+*table.tsv*
+	Every row and metric in raw units, with estimated percentiles. Times are
+	nanoseconds.
+
+# ASKING BY PATH
+
+A profile directory also resolves these names, in any order. They are never
+listed.
+
+*by=*_F1_,_F2_
+	A view of these fields, in this order: by=errno,path/count.txt
+
+_F_*=*_A_,_B_
+	Rows whose field is one of these. A path also matches what is below it,
+	flags any one flag, and a stack any one frame: comm=nginx/by-path/
+
+_F_*~*_RE_
+	Rows whose field holds a match of this POSIX extended regex. Nested counts
+	and back-references are refused as too costly.
+
+*not-*_F_*=*_A_,_B_ and *not-*_F_*~*_RE_
+	The other rows.
+
+*slower=*_TIME_
+	Calls of at least _TIME_, which is 1, 2 or 5 times a power of ten.
+
+*mask=*_RE_
+	Each match in a path or frame becomes \*, and rows merge: mask=[0-9]+/by-path/
+
+*depth=*_N_
+	Paths and stacks cut to _N_ frames.
+
+*next=*_TIME_
+	The open waits _TIME_, at most 24h, and gives what happened meanwhile. Each
+	open has its own window. A signal ends it with EINTR.
+
+*since=*_NAME_
+	What was added since that snapshot. Across a reset the open fails with
+	EINVAL.
+
+*diff=*_NAME_
+	Against that snapshot: collapsed lines with a value before and after, a red
+	and blue picture, and tables by change.
+
+*height=*_METRIC_
+	Pictures show this metric as the height of a frame.
+
+In snapshots/, *snapshot=*_A_,_B_ and *snapshot~*_RE_ are the sum of those
+snapshots, with the further field *snapshot*.
+
+The first = or ~ splits a name. A value is split at commas, which a regex is
+not, and then %XX is decoded once: %2F is a slash. All filters must hold. They
+see the values as stored; then come the masks, then the depth. A name that does
+not parse gives ENOENT, and a line in log that says what is valid.
+
+# COMMANDS
+
+ctl takes one command a line. Blank lines, # comments, CRLF and a missing last
+newline are fine. A write is applied whole or not at all, and has taken effect
+when it returns. Its resets come after its other commands. A bad one fails, and
+explains itself in log. Use *cat*(1) to send several lines in one write: the
+printf of bash makes a write for each.
+
+*reset*
+	Empty the live profiles.
+
+*rotate* _NAME_
+	Move them to snapshots/_NAME_. Each event lands in exactly one window.
+
+*start* _COLLECTOR_ [_KEY_=_VALUE_...]
+	Start a collector, or change its options, which are those of *iorfs*(1):
+	start cpu hz=499 unwind=fp
+
+*stop* _COLLECTOR_
+	Stop it, and keep its data.
+
+*scope* all | pid _N_... | cgroup _PATH_ | comm _NAME_
+	Whom to watch from now on. Only root may go beyond the scope that the mount
+	began with.
+
+*syscalls* file|all|_LIST_, *slow* _TIME_, *stacks* _TIME_|off
+	As the options of *iorfs*(1).
+
+# READING
+
+An open file never changes, except version. It holds every call that returned
+before the open began, so no script needs a sleep. Nothing that iorfs does, and
+no call on its own mount, shows in a profile.
+
+A file is rendered when it is opened. Until then *stat*(2) gives its size as 1,
+and from then on *fstat*(2) gives the true one. cat, cp, tail, wc, cmp, tar,
+rsync, sendfile and mmap all get the same bytes. A tool that trusts the size
+without opening the file, as diff -q does, needs a redirection: diff -q - old <
+new
+
+# SEE ALSO
+
+*iorfs*(1). The pages in /usr/share/doc/iorfs describe each profile and format.
