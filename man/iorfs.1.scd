@@ -101,6 +101,10 @@ Without one of these or a _COMMAND_, iorfs watches the whole system.
 	with the mount's owner and rights. After SIGTERM the file is there when the
 	mount has gone. *umount*(8) does not wait for it.
 
+*--debuginfod* _URLS_
+	Ask these servers, with spaces between them, for debug data that is missing
+	here. Without it iorfs uses no network, whatever the environment says.
+
 *--owner* _USER_
 	Who reads and writes the mount. The default is the caller of *sudo*(8), else
 	the caller.

@@ -1,8 +1,9 @@
 bindir = get_option('prefix') / get_option('bindir')
 docdir = get_option('datadir') / 'doc/iorfs'
 
-# mount(8) looks for its helpers in /sbin alone, whatever the prefix.
-install_symlink('mount.iorfs', install_dir: '/sbin', pointing_to: bindir / 'iorfs')
+# mount(8) looks for its helpers in /sbin alone.
+helperdir = get_option('prefix') in ['/usr', '/usr/local'] ? '/sbin' : get_option('sbindir')
+install_symlink('mount.iorfs', install_dir: helperdir, pointing_to: bindir / 'iorfs')
 install_symlink('mount.iorfs.8', install_dir: get_option('mandir') / 'man8', pointing_to: '../man1/iorfs.1')
 
 configure_file(

@@ -68,11 +68,10 @@ static int set_size(struct options *options, const char *name, const char *value
 	return 0;
 }
 
-static int set_save(struct options *options, const char *name, const char *value, struct why *why)
+static int set_text(struct options *options, const char *name, const char *value, struct why *why)
 {
-	(void)name;
 	(void)why;
-	options->save = value;
+	*(streq(name, "save") ? &options->save : &options->debuginfod) = value;
 	return 0;
 }
 
@@ -111,7 +110,8 @@ static const struct flag flags[] = {
 	  "256M" },
 	{ "max-snapshots", "SIZE", "for snapshots and imports", set_size, "1G" },
 	{ "max-rendered", "SIZE", "for the bytes of open files", set_size, "1G" },
-	{ "save", "FILE", "at the end, write the live profiles there as pprof", set_save },
+	{ "save", "FILE", "at the end, write the live profiles there as pprof", set_text },
+	{ "debuginfod", "URLS", "ask these servers for debug data that is missing", set_text },
 	{ "owner", "USER", "who reads and writes the mount (default: who ran sudo)", set_owner },
 	{ "group", "GROUP", "who else reads it (default: no group)", set_group },
 	{ "foreground", NULL, "stay in the foreground, and print the log too", set_switch,

@@ -135,8 +135,6 @@ int main(int argc, char **argv)
 		options->settings.scope =
 			(struct scope_spec){ SCOPE_COMMAND, { run.command.pid }, 1 };
 	}
-	if (options->verbose)
-		setenv("IORFS_DEBUG", "bpf", 1);
 	if (!options->mountpoint)
 		return run_one_shot(&run);
 	return options->foreground ? run_in_foreground(&run) : run_in_background(&run);

@@ -22,6 +22,7 @@ struct options {
 	size_t max_snapshots;
 	size_t max_rendered;
 	const char *save;
+	const char *debuginfod;
 	struct account owner;
 	gid_t group;
 	bool has_group;

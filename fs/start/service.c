@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "collectors/symbols/symbols.h"
 #include "fs/log.h"
 #include "fs/start/command.h"
 #include "fs/start/daemon.h"
@@ -160,7 +161,11 @@ int service_start(struct service *service, const struct options *options, pid_t 
 		.signal_fd = -1,
 	};
 	tune_process();
-	if (options->save)
+	if (options->verbose)
+		setenv("IORFS_DEBUG", "bpf", 1);
+	if (options->debuginfod)
+		err = symbols_use_debuginfod(options->debuginfod, why);
+	if (!err && options->save)
 		err = save_prepare(options->save, &service->save, why);
 	if (!err && options->mountpoint)
 		err = start_mount(service, why);

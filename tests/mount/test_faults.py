@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: MIT
+"""What happens when the daemon is killed, unmounted under its readers, or starved."""
+
+import contextlib
+import os
+import random
+import re
+import resource
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from harness import namespace, need, need_bpf, wait_for
+from shell import Shell, last_log, refusal, written
+
+ALL = ("--collect", "io,cpu,offcpu,locks")
+
+
+def bpf_objects(pid):
+    """The programs, maps and links that a process holds."""
+    found = set()
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            found |= set(re.findall(r"^(prog|map|link)_id:\s*(\d+)", info.read_text(), re.MULTILINE))
+    return found
+
+
+def exists(iorfs, kind, number):
+    return iorfs.spawn([need("bpftool"), kind, "show", "id", number]).finish(check=False).returncode == 0
+
+
+def test_sigkill_leaves_no_program_and_no_reader_and_the_next_start_mounts(iorfs):
+    shell = Shell(iorfs, *ALL)
+    mount = shell.mount
+    readers = [iorfs.spawn(["cat", mount / "next=1h/by-path/count.txt"]) for _ in range(3)]
+    wait_for(lambda: mount.status()["waiting_readers"] == 3)
+    held = bpf_objects(mount.pid)
+    assert {kind for kind, _ in held} == {"prog", "map", "link"}
+    mount.signal(signal.SIGKILL)
+    assert mount.wait_exit()
+    assert [reader.finish(check=False).returncode for reader in readers] == [1, 1, 1]
+    for kind, number in held:
+        wait_for(lambda: not exists(iorfs, kind, number), what=f"the end of {kind} {number}")
+    assert refusal(os.listdir, mount.path) == "ENOTCONN"
+
+    again = iorfs.attach(shell.process, at=mount.path)
+    shell.write("a", 1)
+    assert written(again) == {"a": 1}
+    assert len(namespace.mounts_under(mount.path)) == 1
+
+
+def test_sigkill_at_any_moment_of_the_start_leaves_nothing_running(iorfs):
+    need_bpf()
+    path = iorfs.mountpoint()
+    moments = random.Random(7)
+    for _ in range(8):
+        process = iorfs.spawn(["iorfs", "-f", path, "--", "true"])
+        time.sleep(moments.uniform(0, 0.7) ** 3)
+        os.kill(process.pid, signal.SIGKILL)
+        # It ends once no process holds the other end of its pipes.
+        assert process.finish(check=False).returncode == -signal.SIGKILL
+    assert written(iorfs.command("printf ab > a", at=path)) == {"a": 2}
+    assert len(namespace.mounts_under(path)) == 1
+
+
+def test_sigterm_with_files_open_and_readers_waiting(iorfs):
+    mount = Shell(iorfs).mount
+    reader = iorfs.spawn(["cat", mount / "next=1h/by-path/count.txt"])
+    wait_for(lambda: mount.status()["waiting_readers"] == 1)
+    held = [os.open(mount / name, os.O_RDONLY) for name in ("README", "version", "by-path")]
+    held.append(os.open(mount / "import/x", os.O_WRONLY | os.O_CREAT))
+    mount.signal(signal.SIGTERM)
+    assert mount.wait_exit() and not mount.is_mounted()
+    assert reader.finish(check=False).returncode == 1
+    assert refusal(os.read, held[0], 10) == "ENOTCONN"
+    for descriptor in held:
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
+
+
+@pytest.mark.parametrize("end", ["close", "signal"])
+def test_after_a_lazy_unmount_it_serves_its_open_files_and_spares_its_successor(iorfs, mount, end):
+    expected = mount.read("README")
+    file = open(mount / "README")
+    iorfs.sh(["umount", "--lazy", mount.path])
+    successor = iorfs.empty(at=mount.path)
+    assert file.read() == expected and not mount.wait_exit(0)
+    if end == "signal":
+        mount.signal(signal.SIGTERM)
+        assert mount.wait_exit()
+    with contextlib.suppress(OSError):
+        file.close()
+    assert mount.wait_exit()
+    assert successor.status()["pid"] == successor.pid != mount.pid
+
+
+def test_two_mounts_watch_one_process_apart(iorfs):
+    shell = Shell(iorfs)
+    shell.write("a", 1)
+    second = iorfs.attach(shell.process)
+    shell.write("a", 2)
+    assert (written(shell.mount), written(second)) == ({"a": 3}, {"a": 2})
+    second.ctl("reset")
+    shell.write("a", 4)
+    assert (written(shell.mount), written(second)) == ({"a": 7}, {"a": 4})
+    shell.mount.unmount()
+    shell.write("a", 8)
+    assert written(second) == {"a": 12}
+
+
+def test_with_no_descriptor_left_it_still_answers_and_later_recovers(iorfs):
+    shell = Shell(iorfs)
+    mount = shell.mount
+    limits = resource.prlimit(mount.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    shell.write("a", 1)
+    assert written(mount) == {"a": 1}
+    assert refusal(mount.write, "import/x", "a 1\n") == "EMFILE"
+    assert "open files" in last_log(mount)
+    for collector in ("cpu", "offcpu", "locks"):
+        assert refusal(mount.ctl, f"start {collector}") == "EMFILE"
+        assert "open files" in last_log(mount)
+    assert mount.status()["collectors"] == "io"
+
+    resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, limits)
+    mount.write("import/x", "a 1\n")
+    mount.ctl("start cpu")
+    shell.write("a", 2)
+    assert written(mount) == {"a": 3}
