@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/bpf/path.h"
+#include "collectors/sched/ledger.h"
+#include "collectors/sched/record.h"
+#include "collectors/stacks/stacks.h"
+
+extern const struct schema offcpu_schema;
+
+/* Where the records of record.h go: waits to the profile "offcpu", and readings to the ledger. */
+struct sched_rows {
+	struct profile *profile;
+	struct stacks *stacks;
+	struct ledger *ledger;
+	struct paths paths;
+
+	/* Private; all zeros at first. */
+	struct buffer cgroup;
+};
+
+/* Frees only what is its own, and its paths. */
+void sched_rows_deinit(struct sched_rows *rows);
+
+/* For a journal's reader; rows is a struct sched_rows. */
+void sched_rows_add(void *rows, const struct record_head *record);
+
+/* Adds waits of which nothing else is known. */
+void sched_rows_add_lost(struct sched_rows *rows, uint64_t count, uint64_t ns);

@@ -1,0 +1,461 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "collectors/bpf/bucket.bpf.h"
+#include "collectors/sched/cause.bpf.h"
+#include "collectors/stacks/stacks.bpf.h"
+
+/*
+ * A wait is counted when its thread gets a CPU again. A read counts the part so far of each wait
+ * that goes on: both take the wait's uncounted_ns atomically, so every nanosecond has one record.
+ */
+#define STACK_POSITION __builtin_offsetof(struct stacked_wait_record, stack)
+#define CENSUS_GAP_NS 10000000
+#define LCB_F_SPIN 1
+
+/* Whether resumed_syscall() is all that runs in a thread after a wait. */
+bool resumes_at_syscall_exit;
+
+__u64 min_ns;
+bool census_wanted;
+bool census_reads; /* as well as finding threads */
+
+static __u64 next_census_ns;
+static __u64 stacks_due;
+
+static __always_inline __u64 process_start_ns(const struct task_struct *task)
+{
+	return task->group_leader->start_time;
+}
+
+/* Has the collector run census(), for threads that have entered or left the scope. */
+static __always_inline void ask_for_census(void)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	census_wanted = true;
+	if (now_ns < next_census_ns)
+		return;
+	next_census_ns = now_ns + CENSUS_GAP_NS;
+	bpf_ringbuf_output(&journal_bell, &now_ns, sizeof(now_ns), BPF_RB_FORCE_WAKEUP);
+}
+
+/* The part of a thread's wait from from_ns up to now, with a count of 0. */
+static __always_inline void waits_measure(struct waits *waits, const struct thread *thread,
+					  __u64 from_ns, __u64 now_ns)
+{
+	__u64 woken_ns = now_ns;
+
+	if (READ_ONCE(thread->state) == STATE_RUNNABLE) {
+		woken_ns = READ_ONCE(thread->since_ns);
+		woken_ns = woken_ns < now_ns ? woken_ns : now_ns;
+	}
+	waits->key.identity = thread->identity;
+	waits->key.path = thread->cause.path;
+	waits->key.rest = 0;
+	waits->key.call = thread->cause.call;
+	waits->key.state = thread->cause.state;
+	waits->key.asleep_bucket = latency_bucket(ns_between(thread->left_ns, woken_ns));
+	waits->key.runnable_bucket = latency_bucket(now_ns - woken_ns);
+	waits->count = 0;
+	waits->asleep_ns = ns_between(from_ns, woken_ns);
+	waits->runnable_ns = ns_between(from_ns, now_ns) - waits->asleep_ns;
+}
+
+/* Gives waits a record of their own. Its offset, or -1. */
+__noinline long waits_append(__u64 turn, const struct waits *waits)
+{
+	long offset = journal_append(turn, RECORD_WAITS, sizeof(struct waits_record));
+	struct waits_record *record = journal_at(turn, offset);
+
+	if (!waits)
+		return -1;
+	if (!record) {
+		__sync_fetch_and_add(&losses.waits, 1);
+		__sync_fetch_and_add(&losses.waits_ns, waits->asleep_ns + waits->runnable_ns);
+		return -1;
+	}
+	record->waits = *waits;
+	return offset;
+}
+
+/* The key holds the thread, which is on this CPU, so nothing else adds to that record now. */
+__noinline int waits_sum(__u64 turn, const struct waits *waits)
+{
+	struct waits_record *record;
+	long offset;
+	__u64 hash;
+
+	if (!waits)
+		return 0;
+	hash = hash_mix(hash_mix(waits->key.identity, waits->key.path), waits->key.rest);
+	record = journal_at(turn, journal_find(turn, hash));
+	if (likely(record && record->head.kind == RECORD_WAITS &&
+		   record->waits.key.identity == waits->key.identity &&
+		   record->waits.key.path == waits->key.path &&
+		   record->waits.key.rest == waits->key.rest)) {
+		record->waits.count += waits->count;
+		record->waits.asleep_ns += waits->asleep_ns;
+		record->waits.runnable_ns += waits->runnable_ns;
+		return 0;
+	}
+	offset = waits_append(turn, waits);
+	if (offset >= 0)
+		journal_remember(turn, hash, offset);
+	return 0;
+}
+
+static __always_inline void stacked_wait_describe(struct stacked_wait_record *record,
+						  const struct thread *thread,
+						  const struct task_struct *task, __u64 now_ns)
+{
+	record->thread = thread->id;
+	record->futex = thread->cause.futex;
+	stack_stamp(&record->stack, scope_pid(task), now_ns);
+}
+
+/* For the current thread. Without with_user, it has left the place where it waited. */
+__noinline int send_due_wait(struct thread *thread, bool with_user)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct stacked_wait_record *record;
+	__u64 turn = journal_turn();
+
+	if (!thread)
+		return 0;
+	thread->stack_due = false;
+	__sync_fetch_and_add(&stacks_due, -1);
+	record = journal_at(turn, stack_append_task(turn, RECORD_STACKED_WAIT, STACK_POSITION, task,
+						    true, with_user));
+	if (!record) {
+		waits_append(turn, &thread->due);
+		return 0;
+	}
+	record->waits = thread->due;
+	stacked_wait_describe(record, thread, task, bpf_ktime_get_ns());
+	record->stack.n_kernel = thread->n_kernel;
+	__builtin_memcpy(record->stack.kernel, thread->kernel, sizeof(thread->kernel));
+	return 0;
+}
+
+static __always_inline void settle_due_wait(struct thread *thread)
+{
+	if (unlikely(thread->stack_due))
+		send_due_wait(thread, resumes_at_syscall_exit && thread->cause.call != NOT_IN_A_CALL);
+}
+
+static __always_inline void switch_out(__u64 turn, struct task_struct *task, struct thread *thread,
+				       __u32 task_state, __u64 now_ns)
+{
+	struct call call = {};
+
+	if (unlikely(thread->state != STATE_RUNNING))
+		__sync_fetch_and_add(&losses.switches, 1);
+	if (cause_read_call(&thread->cause, &call, task))
+		cause_set_path(&thread->cause, call_path(turn, task, &call));
+	cause_classify(&thread->cause, &call,
+		       task_state & TASK_UNINTERRUPTIBLE ? kernel_address(task) : 0, task_state,
+		       thread->kernel_lock);
+	thread->identity = identity_of(turn, task);
+	thread->left_ns = now_ns;
+	thread_enter(thread, thread->cause.state, now_ns);
+	WRITE_ONCE(thread->uncounted_ns, now_ns);
+}
+
+/*
+ * The user's memory cannot be read until the switch is complete, so a long wait is left due. Its
+ * kernel frames are taken now, just as census() takes them.
+ */
+static __always_inline void switch_in(__u64 turn, struct task_struct *task, struct thread *thread,
+				      __u64 now_ns)
+{
+	__u64 from_ns = __sync_lock_test_and_set(&thread->uncounted_ns, 0);
+	__u64 waited_ns = ns_between(thread->left_ns, now_ns);
+	struct waits waits;
+
+	if (unlikely(!from_ns)) {
+		if (thread->sequence)
+			__sync_fetch_and_add(&losses.switches, 1);
+		thread_enter(thread, STATE_RUNNING, now_ns);
+		return;
+	}
+	waits_measure(&waits, thread, from_ns, now_ns);
+	waits.count = 1;
+	thread_enter(thread, STATE_RUNNING, now_ns);
+	if (likely(waited_ns < min_ns) || thread->stack_due || !stack_admit(turn, now_ns, waited_ns)) {
+		waits_sum(turn, &waits);
+		return;
+	}
+	thread->due = waits;
+	thread->n_kernel =
+		stack_frames(bpf_get_task_stack(task, thread->kernel, sizeof(thread->kernel), 0));
+	thread->stack_due = true;
+	__sync_fetch_and_add(&stacks_due, 1);
+}
+
+SEC("tp_btf/sched_switch")
+int switched(__u64 *context)
+{
+	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
+	struct thread *leaving = thread_of(previous), *coming = watched_thread(next);
+	bool in_scope = scope_holds(previous);
+	__u64 now_ns, turn;
+
+	if (leaving) {
+		settle_due_wait(leaving);
+		if (!READ_ONCE(leaving->watched))
+			leaving = NULL;
+	}
+	if (unlikely(in_scope == !leaving) && !(previous->flags & PF_EXITING))
+		ask_for_census();
+	if (!leaving && !coming)
+		return 0;
+
+	now_ns = bpf_ktime_get_ns();
+	turn = journal_turn();
+	if (leaving && unlikely(!in_scope)) {
+		thread_report(turn, leaving, process_start_ns(previous), now_ns, true);
+	} else if (leaving) {
+		/* A signal that was pending has set it running again. */
+		bool can_run = (bool)context[0] || !previous->__state;
+
+		switch_out(turn, previous, leaving, can_run ? 0 : context[3], now_ns);
+	}
+	if (coming)
+		switch_in(turn, next, coming, now_ns);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int woken(__u64 *context)
+{
+	struct thread *thread = watched_thread((void *)context[0]);
+
+	if (thread && thread->state > STATE_RUNNABLE)
+		thread_enter(thread, STATE_RUNNABLE, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* One of these three is attached: the first that the kernel has. */
+static __always_inline int resumed(bool with_any_user)
+{
+	struct thread *thread;
+
+	if (likely(!READ_ONCE(stacks_due)))
+		return 0;
+	thread = thread_of(bpf_get_current_task_btf());
+	if (thread && thread->stack_due)
+		send_due_wait(thread, with_any_user || thread->cause.call != NOT_IN_A_CALL);
+	return 0;
+}
+
+SEC("?tp_btf/sched_exit_tp")
+int resumed_schedule(void *context)
+{
+	return resumed(true);
+}
+
+SEC("?kprobe")
+int resumed_kprobe(void *context)
+{
+	return resumed(true);
+}
+
+SEC("?tp_btf/sys_exit")
+int resumed_syscall(void *context)
+{
+	return resumed(false);
+}
+
+SEC("?tp_btf/contention_begin")
+int lock_contended(__u64 *context)
+{
+	struct thread *thread;
+
+	if (context[1] & LCB_F_SPIN)
+		return 0;
+	thread = thread_of(bpf_get_current_task_btf());
+	if (thread)
+		thread->kernel_lock = context[0];
+	return 0;
+}
+
+SEC("?tp_btf/contention_end")
+int lock_taken(__u64 *context)
+{
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+
+	if (thread && thread->kernel_lock == context[0])
+		thread->kernel_lock = 0;
+	return 0;
+}
+
+/* Says that a thread whose state was not known has been in this wait from its first moment. */
+static __always_inline void begin_with_wait(struct thread *thread, const struct cause *cause)
+{
+	if (__sync_val_compare_and_swap(&thread->sequence, 0, 1))
+		return;
+	thread->cause = *cause;
+	thread->left_ns = thread->first_ns;
+	thread->first_state = cause->state;
+	thread_enter(thread, cause->state, thread->first_ns);
+	WRITE_ONCE(thread->uncounted_ns, thread->first_ns);
+}
+
+SEC("tp_btf/sched_process_fork")
+int forked(__u64 *context)
+{
+	struct task_struct *child = (void *)context[1];
+	struct thread *thread;
+
+	if (!scope_holds(child))
+		return 0;
+	thread = thread_watch(journal_turn(), child, bpf_ktime_get_ns());
+	if (thread) {
+		thread->newborn = true;
+		begin_with_wait(thread, &(struct cause){ .call = NOT_IN_A_CALL,
+							 .state = STATE_RUNNABLE });
+	}
+	return 0;
+}
+
+/* A command enters the scope here, and a name changes. */
+SEC("tp_btf/sched_process_exec")
+int executed(__u64 *context)
+{
+	struct task_struct *task = (void *)context[0];
+	struct thread *thread = watched_thread(task);
+	__u64 turn = journal_turn(), now_ns = bpf_ktime_get_ns();
+	bool in_scope = scope_holds(task);
+
+	if (in_scope && !thread)
+		thread_watch(turn, task, now_ns);
+	else if (thread && !in_scope)
+		thread_report(turn, thread, process_start_ns(task), now_ns, true);
+	return 0;
+}
+
+/* It comes before the parent can know, so a read after wait(2) has the whole life. */
+SEC("tp_btf/sched_process_exit")
+int exited(__u64 *context)
+{
+	struct task_struct *task = (void *)context[0];
+	struct thread *thread = thread_of(task);
+	__u64 turn = journal_turn();
+
+	if (!thread)
+		return 0;
+	settle_due_wait(thread);
+	if (!thread->watched)
+		return 0;
+	if (scope_holds(task))
+		thread->identity = identity_of(turn, task);
+	thread_report(turn, thread, process_start_ns(task), bpf_ktime_get_ns(), true);
+	return 0;
+}
+
+/* A sleeping thread can be moved into the scope, or out of it. */
+SEC("?tp_btf/cgroup_attach_task")
+int moved(__u64 *context)
+{
+	struct task_struct *task = (void *)context[2];
+
+	if (scope_holds(task) == !watched_thread(task))
+		ask_for_census();
+	return 0;
+}
+
+static __always_inline void find_first_wait(__u64 turn, struct task_struct *task,
+					    struct thread *thread)
+{
+	__u32 task_state = task->__state;
+	struct call call = {};
+	struct cause cause;
+
+	if (cause_read_call(&cause, &call, task))
+		cause_set_path(&cause, path_of_waiter(turn, task, &call, thread->id));
+	cause_classify(&cause, &call, kernel_address(task),
+		       task_state == TASK_WAKING ? 0 : task_state, false);
+	begin_with_wait(thread, &cause);
+}
+
+/* If the exchange succeeds, the thread has not run since from_ns was read: all of this is true. */
+static __always_inline void count_wait_so_far(__u64 turn, struct task_struct *task,
+					      struct thread *thread, bool in_scope, __u64 now_ns)
+{
+	__u64 from_ns = READ_ONCE(thread->uncounted_ns);
+	struct stacked_wait_record *record = NULL;
+	struct waits waits;
+
+	if (!from_ns || from_ns >= now_ns)
+		return;
+	waits_measure(&waits, thread, from_ns, now_ns);
+	if (in_scope && now_ns - thread->left_ns >= min_ns)
+		record = journal_at(turn,
+				    stack_append_task(turn, RECORD_STACKED_WAIT, STACK_POSITION, task,
+						      false, !task_memory_is_busy(task)));
+	if (record) {
+		record->waits = (struct waits){};
+		stacked_wait_describe(record, thread, task, now_ns);
+		record->stack.n_kernel = stack_frames(bpf_get_task_stack(
+			task, record->stack.kernel, sizeof(record->stack.kernel), 0));
+	}
+	if (__sync_val_compare_and_swap(&thread->uncounted_ns, from_ns, now_ns) != from_ns)
+		return;
+	if (record)
+		record->waits = waits;
+	else
+		waits_append(turn, &waits);
+}
+
+/*
+ * Only the collector runs this, so the journal is not swapped meanwhile. 1 makes its read fail with
+ * EAGAIN; it then drains, and goes on with the same task.
+ */
+SEC("iter.s/task")
+int census(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u64 turn = journal_turn(), now_ns;
+	struct thread *thread;
+	bool in_scope;
+
+	if (!task || task->__state & TASK_NEW)
+		return 0;
+	in_scope = scope_holds(task);
+	thread = watched_thread(task);
+	if (!thread && (!in_scope || task->flags & PF_EXITING))
+		return 0;
+	if (journal_is_past(turn, 3))
+		return 1;
+
+	now_ns = bpf_ktime_get_ns();
+	if (!thread) {
+		thread = thread_watch(turn, task, now_ns);
+		if (!thread)
+			return 0;
+		/* It may have passed exited() meanwhile. */
+		in_scope = !(READ_ONCE(task->flags) & PF_EXITING);
+	}
+	if (!READ_ONCE(thread->sequence) && !task_is_on_cpu(task))
+		find_first_wait(turn, task, thread);
+	if (in_scope && !census_reads)
+		return 0;
+	if (in_scope)
+		thread->identity = identity_of(turn, task);
+	count_wait_so_far(turn, task, thread, in_scope, now_ns);
+	thread_report(turn, thread, process_start_ns(task), now_ns, !in_scope);
+	return 0;
+}
+
+/* The ids that threads hold from earlier runs. */
+SEC("iter/task")
+int held_texts(struct bpf_iter__task *context)
+{
+	struct thread *thread = context->task ? thread_of(context->task) : NULL;
+
+	if (thread) {
+		__u64 ids[] = { thread->identity, thread->cause.path, thread->due.key.identity };
+
+		bpf_seq_write(context->meta->seq, ids, sizeof(ids));
+	}
+	return 0;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#pragma once
+
+/* Where a thread's time goes. */
+enum thread_state {
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_LOCK,
+	STATE_FUTEX,
+	STATE_DISK,
+	STATE_SLEEP,
+	LIVE_STATES,
+	STATE_STARTUP = LIVE_STATES, /* before it was born */
+	STATE_IMBALANCE,	     /* after it ended */
+	STATES,
+};
+
+#ifndef __bpf__
+static inline const char *thread_state_name(enum thread_state state)
+{
+	static const char *const names[STATES] = {
+		"running", "runnable", "lock", "futex", "disk", "sleep", "startup", "imbalance",
+	};
+
+	return names[state];
+}
+#endif

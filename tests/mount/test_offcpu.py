@@ -1,0 +1,283 @@
+# SPDX-License-Identifier: MIT
+"""offcpu/: every wait, once, under its stack, state, call and path."""
+
+import errno
+import os
+import re
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from harness import frames, wait_for, workload
+
+MS = 1_000_000
+OFFCPU = ("--collect", "offcpu")
+NAPS = "offcpu/syscall=clock_nanosleep/state=sleep"
+
+
+def waiter(*arguments):
+    return [workload("waiter", "-fomit-frame-pointer"), *arguments]
+
+
+def user_frames(stack):
+    """Those of the workload: the C library's depend on its debug information."""
+    ours = {"main", "naps", "take_naps", "roomy", "nap", "stuck_reading", "descend", "spin"}
+    return [frame for frame in stack.split(";") if frame in ours]
+
+
+def await_sleep(pid, threads=1):
+    def states():
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        return [(task / "stat").read_text().rsplit(") ", 1)[1][0] for task in tasks]
+
+    wait_for(lambda: states() == ["S"] * threads, what="sleeping threads")
+
+
+def test_long_waits_have_their_whole_stack_without_frame_pointers(iorfs):
+    mount = iorfs.command(waiter("naps", 5, 20000), *OFFCPU)
+    took, _ = map(int, mount.result.stdout.split())
+
+    ((stack, count),) = mount.collapsed(f"{NAPS}/by-stack/count.collapsed").items()
+    assert count == 5
+    assert stack.startswith("waiter;_start;")
+    assert user_frames(stack) == ["main", "naps", "take_naps", "roomy", "nap"]
+    assert "__x64_sys_clock_nanosleep_[k]" in stack.split(";")
+    assert not re.search(r"bpf|trace|0x|ffff", stack)
+    assert 5 * 15 * MS <= mount.total(f"{NAPS}/by-stack/duration.collapsed") <= took
+    assert mount.losses() == {}
+
+
+def test_a_deep_stack_is_whole_and_a_deeper_one_says_so(iorfs):
+    mount = iorfs.command(waiter("deep", 250), *OFFCPU)
+    (stack,) = mount.collapsed(f"{NAPS}/by=stack/count.collapsed")
+    assert user_frames(stack) == ["main", *["descend"] * 250, "nap"]
+
+    mount = iorfs.command(waiter("deep", 900), *OFFCPU)
+    (stack,) = mount.collapsed(f"{NAPS}/by=stack/count.collapsed")
+    assert stack.startswith("[truncated];descend;")
+
+
+def test_waits_below_min_count_exactly_without_a_stack(iorfs):
+    process = iorfs.gated(waiter("naps", 2000, 50))
+    mount = iorfs.attach(process, "--collect", "none")
+    mount.ctl("start offcpu min=10s")
+    _, switches = map(int, process.finish().stdout.split())
+
+    assert mount.collapsed(f"{NAPS}/by-stack/count.collapsed") == {"waiter;[truncated]": switches}
+    assert "start offcpu min=10s" in mount.read("ctl")
+
+
+def test_min_changes_while_it_runs(iorfs):
+    process = iorfs.gated(waiter("naps", 20, 200))
+    mount = iorfs.attach(process, *OFFCPU)
+    mount.ctl("start offcpu min=0")
+    _, switches = map(int, process.finish().stdout.split())
+    assert mount.total(f"{NAPS}/stack=nap/by-stack/count.collapsed") == switches
+
+
+def test_a_bad_min_is_refused_with_a_reason(iorfs):
+    mount = iorfs.attach(iorfs.gated(["true"]), *OFFCPU)
+    with pytest.raises(OSError) as refusal:
+        mount.ctl("start offcpu min=soon")
+    assert refusal.value.errno == errno.EINVAL
+    assert "soon" in mount.read("log")
+
+
+def test_rate_limited_waits_still_count_exactly(iorfs):
+    process = iorfs.gated(waiter("crowd", 2000, 1, 16))
+    mount = iorfs.attach(process, "--collect", "none")
+    mount.ctl("start offcpu min=0")
+    switches = sum(int(line.split()[1]) for line in process.finish().stdout.splitlines())
+
+    counts = mount.collapsed(f"{NAPS}/by=stack/count.collapsed")
+    others = mount.total(f"offcpu/not-tid={process.pid}/not-state=runnable/by=tid/count.collapsed")
+    assert sum(counts.values()) <= switches <= others
+    assert sum(counts.values()) >= switches - 16 * 20  # the rest waited to open or to print
+    status = mount.status()
+    skipped = sum(v for k, v in status.items() if re.search("stacks_(rate_limited|no_room)", k))
+    assert counts.get("[truncated]", 0) <= skipped
+    assert mount.losses() == {}
+
+
+@pytest.mark.parametrize("began", ["before the mount", "after it"])
+def test_a_wait_that_goes_on_counts_up_to_each_read_and_once(iorfs, began):
+    os.mkfifo(iorfs.dir / "fifo")
+    process = iorfs.gated(waiter("stuck", "fifo"))
+    earliest = time.monotonic_ns()
+    if began == "after it":
+        mount = iorfs.attach(process, *OFFCPU)
+    process.resume()
+    process.readline()
+    await_sleep(process.pid)
+    if began == "before the mount":
+        earliest = time.monotonic_ns()
+        mount = iorfs.attach(process, *OFFCPU)
+    latest = time.monotonic_ns()
+    reads = "offcpu/syscall=read/state=sleep"
+
+    for _ in range(3):
+        time.sleep(0.05)
+        before = time.monotonic_ns()
+        ((key, waited),) = mount.collapsed(f"{reads}/by=path,stack/duration.collapsed").items()
+        assert before - latest <= waited <= time.monotonic_ns() - earliest
+        assert key.startswith(frames(iorfs.dir / "fifo") + ";_start;")
+        assert user_frames(key) == ["main", "stuck_reading"]
+
+    time.sleep(0.05)
+    before = time.monotonic_ns()
+    (iorfs.dir / "fifo").write_text("x")
+    after = time.monotonic_ns()
+    process.finish()
+    waited = mount.collapsed(f"{reads}/by=path,stack/duration.collapsed")
+    assert list(waited) == [key]
+    assert before - latest <= waited[key] <= after - earliest + 50 * MS
+    assert mount.total(f"{reads}/by-path/count.collapsed") == 1
+
+
+def test_a_reset_cuts_a_wait_that_goes_on(iorfs):
+    process = iorfs.spawn(["sleep", "100"])
+    await_sleep(process.pid)
+    mount = iorfs.attach(process, *OFFCPU)
+    time.sleep(0.3)
+    start = time.monotonic_ns()
+    mount.ctl("reset")
+    for name in ("offcpu/by-stack", "threads/by-thread"):
+        assert 0 < mount.total(f"{name}/duration.collapsed") <= time.monotonic_ns() - start
+
+
+def test_next_gives_only_the_time_in_its_window(iorfs):
+    process = iorfs.spawn(["sleep", "100"])
+    await_sleep(process.pid)
+    mount = iorfs.attach(process, *OFFCPU)
+    time.sleep(0.3)
+    start = time.monotonic_ns()
+    waited = mount.total("offcpu/next=200ms/by-stack/duration.collapsed")
+    assert 200 * MS <= waited <= time.monotonic_ns() - start
+
+
+def test_waiting_for_a_cpu_is_a_state_of_its_own_with_a_stack(iorfs):
+    mount = iorfs.command(waiter("rivals", 100), *OFFCPU)
+    spinning = mount.total("offcpu/state=runnable/stack=spin/by=state/duration.collapsed")
+    assert spinning >= 100 * MS
+    preempted = mount.collapsed("offcpu/stack=spin/by=state,syscall/count.collapsed")
+    assert set(preempted) <= {"runnable;syscall`[none]", "runnable;syscall`clock_gettime"}
+
+
+def test_waiting_for_storage_is_disk_under_the_file(iorfs):
+    if iorfs.sh("stat -f -c %T .").strip() in ("tmpfs", "ramfs"):
+        pytest.skip("needs a work folder on a disk")
+    mount = iorfs.command(waiter("flush", "data"), *OFFCPU)
+    waits = mount.collapsed("offcpu/syscall=fsync/not-state=runnable/by=state,path/count.collapsed")
+    assert waits["disk;" + frames(iorfs.dir / "data")] >= 10
+    assert mount.total("threads/state=disk/by-thread/duration.collapsed") > 0
+
+
+def test_a_wait_in_open_is_filed_under_its_argument(iorfs):
+    os.mkfifo(iorfs.dir / "fifo")
+    mount = iorfs.command("(sleep 0.2; echo >fifo) & cat fifo; wait", *OFFCPU)
+    waits = mount.collapsed("offcpu/syscall=openat/state=sleep/by=path/count.collapsed")
+    assert waits == {frames(iorfs.dir / "fifo"): 1}
+
+
+@pytest.mark.parametrize("began", ["before the mount", "after it"])
+def test_a_held_lock_is_told_from_having_nothing_to_do(iorfs, began):
+    process = iorfs.gated(waiter("blocked", "file"))
+    if began == "after it":
+        mount = iorfs.attach(process, *OFFCPU)
+    process.resume()
+    process.readline()
+    await_sleep(process.pid, threads=9)
+    if began == "before the mount":
+        mount = iorfs.attach(process, *OFFCPU)
+    mount.ctl("reset")
+
+    locks = {f"{name};lock" for name in ("mutex", "rwlock", "flock", "fcntl")}
+    idle = {f"{name};futex" for name in ("cond", "sem", "join", "barrier")}
+    for profile in ("offcpu", "threads"):
+        states = mount.collapsed(f"{profile}/by=comm,state/duration.collapsed")
+        assert set(states) == locks | idle | {"waiter;sleep"}
+    paths = mount.collapsed("offcpu/comm=flock,fcntl/by=path/duration.collapsed")
+    assert list(paths) == [frames(iorfs.dir / "file")]
+
+
+def test_the_stack_overrules_a_futex_that_looks_like_a_mutex(iorfs):
+    mount = iorfs.command(waiter("barrier", 200_000), *OFFCPU)
+    states = mount.collapsed("threads/by=state/duration.collapsed")
+    assert states["futex"] > 10 * states.get("lock", 0)
+    waits = mount.collapsed("offcpu/stack~pthread_barrier_wait/by=state/duration.collapsed")
+    assert "futex" in waits and "lock" not in waits
+
+
+def test_a_sleeping_kernel_lock_is_a_lock(iorfs):
+    mount = iorfs.command(waiter("remap"), *OFFCPU)
+    waits = mount.collapsed("offcpu/syscall=mmap,munmap/by=state/count.collapsed")
+    assert waits["lock"] > waits.get("disk", 0)
+
+
+def test_a_stack_keeps_its_names_after_the_program_has_gone(iorfs):
+    shutil.copy(waiter()[0], iorfs.dir / "gone")
+    mount = iorfs.command("./gone naps 1 500000; rm gone", *OFFCPU)
+    assert mount.total(f"{NAPS}/stack=take_naps/by-stack/count.collapsed") == 1
+
+
+def test_waits_on_the_mount_itself_do_not_show(iorfs):
+    at = iorfs.mountpoint()
+    script = f"cd {at}; cat status offcpu/next=300ms/by-stack/count.txt >/dev/null"
+    mount = iorfs.command(script, *OFFCPU, at=at)
+    assert str(at) not in mount.read("offcpu/by-path/table.tsv")
+    assert mount.total("offcpu/comm=cat/state=sleep/by-stack/duration.collapsed") < 300 * MS
+
+
+def test_a_stop_keeps_the_data_and_ends_the_clock(iorfs):
+    process = iorfs.spawn(["sleep", "100"])
+    mount = iorfs.attach(process, *OFFCPU)
+    mount.ctl("stop offcpu")
+    names = ("offcpu/by-stack/duration.collapsed", "threads/by-thread/duration.collapsed")
+    totals = [mount.total(name) for name in names]
+    time.sleep(0.05)
+    assert min(totals) > 0 and [mount.total(name) for name in names] == totals
+
+
+def test_a_new_scope_ends_the_old_threads_and_finds_sleeping_ones(iorfs):
+    old, new = iorfs.spawn(["sleep", "100"]), iorfs.spawn(["sleep", "100"])
+    await_sleep(new.pid)
+    mount = iorfs.attach(old, *OFFCPU)
+    mount.ctl(f"scope pid {new.pid}", "reset")
+    for profile in ("offcpu", "threads"):
+        assert list(mount.collapsed(f"{profile}/by=pid/duration.collapsed")) == [f"{new.pid}"]
+
+
+def test_a_process_counts_while_it_is_in_the_cgroup(iorfs):
+    inside, outside = iorfs.cgroup(), iorfs.cgroup()
+    process = iorfs.spawn(waiter("naps", 100000, 2000))
+    mount = iorfs.mount("--cgroup", inside, *OFFCPU)
+    (inside / "cgroup.procs").write_text(f"{process.pid}")
+    wait_for(lambda: mount.total(f"{NAPS}/by-stack/count.collapsed"))
+    (outside / "cgroup.procs").write_text(f"{process.pid}")
+
+    names = ("offcpu/by=cgroup/duration.collapsed", "threads/by=cgroup/duration.collapsed")
+    mount.read(names[0])
+    totals = [mount.collapsed(name) for name in names]
+    time.sleep(0.05)
+    assert [mount.collapsed(name) for name in names] == totals
+    assert all(cgroup.endswith(inside.name) for total in totals for cgroup in total)
+
+
+def test_a_name_scope_follows_processes_that_start_later(iorfs):
+    name = f"nap{os.getpid()}"
+    shutil.copy(waiter()[0], iorfs.dir / name)
+    mount = iorfs.mount("--comm", name, *OFFCPU)
+    iorfs.sh(f"./{name} naps 3 5000; sleep 0.01")
+    assert mount.collapsed(f"{NAPS}/by=process/count.collapsed") == {name: 3}
+
+
+@pytest.mark.guest
+def test_the_whole_system_has_kernel_threads_but_no_idle_task_and_no_iorfs(iorfs):
+    mount = iorfs.mount(*OFFCPU)
+    iorfs.sh("sleep 0.2")
+    stacks = mount.collapsed("offcpu/by-stack/duration.collapsed")
+    assert any(stack.startswith("kthreadd;") and "kthreadd_[k]" in stack for stack in stacks)
+    assert not any(re.search(r"ffff[0-9a-f]{8}", stack) for stack in stacks)
+    pids = mount.collapsed("threads/by=pid/duration.collapsed")
+    assert "1" in pids and "0" not in pids and f"{mount.pid}" not in pids
