@@ -32,7 +32,6 @@ def done(module_iorfs):
         ("path~logs%2Fold", ["a22"]),
         ("comm=dd", ["d"]),
         ("size=2,4", ["a22", "b,c"]),
-        ("flags=O_APPEND", ["a22"]),
     ],
 )
 def test_a_filter_and_its_opposite_part_the_rows(module_iorfs, done, query, names):
@@ -122,3 +121,8 @@ def test_a_hundred_waiting_readers_block_nothing_and_each_ends_at_ctrl_c(iorfs):
         os.kill(reader.pid, signal.SIGINT)
         assert reader.finish(timeout=20, check=False).returncode == -signal.SIGINT
         assert left % 25 or shell.mount.status()["waiting_readers"] == left
+
+
+def test_flags_match_any_one_flag(done):
+    rows = done.table("flags=O_APPEND/syscall=openat/by=name,flags/table.tsv")
+    assert [(row["name"], row["flags"]) for row in rows] == [("a22", "O_WRONLY+O_CREAT+O_APPEND")]
