@@ -43,7 +43,7 @@ struct reader {
 	uint64_t valid;
 	bool any_value;
 	bool single_column; /* some line has one number only */
-	struct line_count skipped, rounded, commented;
+	struct line_count skipped, rounded, literal, commented;
 
 	struct buffer previous; /* the last stack and its count */
 	struct level *levels;
@@ -201,24 +201,28 @@ static bool take_literally(struct reader *reader)
 	return reader->strict;
 }
 
-static bool is_comment(struct reader *reader, struct text line)
+static bool ends_in_a_count(struct text line)
 {
-	if (starts_with(line, "# ") || starts_with(line, "// ") || text_is(line, "//"))
-		return true;
-	if (line.bytes[0] != '#')
-		return false;
-	if (!take_literally(reader))
-		return true;
-	count_line(reader, &reader->commented);
-	return false;
-}
-
-static bool ends_in_a_count(struct text stack)
-{
-	struct text word = last_word(stack);
+	struct text word = last_word(line);
 	uint64_t value;
 
-	return word.len < stack.len && count_parse(word, &value) != COUNT_INVALID;
+	return word.len < line.len && count_parse(word, &value) != COUNT_INVALID;
+}
+
+static bool is_comment(struct reader *reader, struct text line)
+{
+	struct text bare = trim_start(line);
+	bool spaced = starts_with(bare, "# ") || starts_with(bare, "// ") || text_is(bare, "//");
+
+	if (!spaced && bare.bytes[0] != '#')
+		return false;
+	if ((!spaced || bare.len < line.len) && take_literally(reader)) {
+		count_line(reader, &reader->literal);
+		return false;
+	}
+	if (memchr(line.bytes, ';', line.len) && ends_in_a_count(line))
+		count_line(reader, &reader->commented);
+	return true;
 }
 
 static int read_line(struct reader *reader, struct text whole, struct why *why)
@@ -235,7 +239,7 @@ static int read_line(struct reader *reader, struct text whole, struct why *why)
 	if (starts_with(line, BOM))
 		line = (struct text){ line.bytes + strlen(BOM), line.len - strlen(BOM) };
 	reader->strict &= line.len == whole.len;
-	if (!line.len || is_comment(reader, trim_start(line))) {
+	if (!line.len || is_comment(reader, line)) {
 		reader->strict = false;
 		return 0;
 	}
@@ -305,10 +309,6 @@ static int check_whole(const struct reader *reader, struct why *why)
 			" of %" PRIu64 " lines, from line %" PRIu64
 			" on, are not \"frame;frame COUNT\"; fold the stacks first, as stackcollapse does",
 			skipped->count, skipped->count + reader->valid, skipped->first);
-	if (!reader->single_column)
-		return explain(
-			why, -EINVAL,
-			"every line from offset 0 on ends in two numbers, as in a diff: import each side and use diff=NAME; if the first number is part of a frame, write the space before it as %%20");
 	if (!reader->any_value && reader->rounded.count)
 		return explain(why, -EINVAL,
 			       "every count rounds to 0, from line %" PRIu64
@@ -336,7 +336,14 @@ static int finish(struct reader *reader, struct bundle *out, struct why *why)
 		profile_tally(profile, "skipped_lines", reader->skipped.count);
 	if (note_lines(profile, &reader->skipped, "skipped, for lack of a valid count") ||
 	    note_lines(profile, &reader->rounded, "rounded to a whole count") ||
-	    note_lines(profile, &reader->commented, "starting with # read as a stack"))
+	    note_lines(profile, &reader->literal, "starting with # read as a stack") ||
+	    note_lines(profile, &reader->commented,
+		       "with a stack and a count skipped as a comment"))
+		return explain_oom(why);
+	if (!reader->single_column &&
+	    profile_note(
+		    profile,
+		    "Every line ends in two numbers, and the first was read as part of a frame. If the file is a diff, import each side and use diff=NAME."))
 		return explain_oom(why);
 	return ingest_finish(&reader->ingest, out, why);
 }
@@ -380,6 +387,18 @@ int collapsed_read(struct input *input, struct bundle *out, struct why *why)
 		return err;
 	err = input_rewind(input, why);
 	return err ? err : read_lines(input, false, out, why);
+}
+
+bool collapsed_is_certain(struct text head)
+{
+	struct text line = take_until(&head, '\n');
+
+	if (!head.bytes)
+		return false;
+	for (; head.bytes; line = take_until(&head, '\n'))
+		if (!ends_in_a_count(line))
+			return false;
+	return true;
 }
 
 /* Text has no NUL and next to no control bytes, where a third of a pprof file is such. */

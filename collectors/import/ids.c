@@ -41,6 +41,8 @@ int ids_add(struct ids *ids, uint64_t id)
 		while (!err && ids->index.count < ids->count)
 			err = index_id(ids, (uint64_t)ids->index.count + 1);
 		err = err ? err : index_id(ids, id);
+		if (err == -EEXIST && !id)
+			err = index_id(ids, ids->count + 1);
 	}
 	ids->count += !err;
 	return err;

@@ -5,7 +5,12 @@
 
 #define ID_MISSING UINT32_MAX
 
-/* The positions of 64-bit ids, in the order of their adding; all zeros is an empty one. */
+/*
+ * The positions of 64-bit ids, in the order of their adding; all zeros is an empty one.
+ *
+ * Id 0 is invalid in pprof, but some writers count from it, and some leave all ids out and refer to
+ * entries by their place, from 1. An entry with id 0 is found both ways.
+ */
 struct ids {
 	size_t count;
 	/* Most writers count up from 1, which needs no table: these stay empty while that holds. */
@@ -30,5 +35,5 @@ static inline uint32_t ids_find(const struct ids *ids, uint64_t id)
 	     index_next(&ids->index, &probe, &position);)
 		if (ids->ids[position] == id)
 			return position;
-	return ID_MISSING;
+	return id - 1 < ids->count && !ids->ids[id - 1] ? (uint32_t)(id - 1) : ID_MISSING;
 }

@@ -20,8 +20,8 @@ static const struct format {
 	bool (*detect)(struct text head);
 	import_fn *read;
 } formats[] = {
-	{ perf_data_detect, perf_read },
 	{ collapsed_detect, collapsed_read },
+	{ perf_data_detect, perf_read },
 	{ pprof_detect, pprof_read },
 };
 
@@ -72,7 +72,7 @@ int import_read(const struct import_source *source, struct bundle *out, struct w
 	if (err)
 		return err;
 	head = (struct text){ input->at, MIN(input_held(input), INPUT_HEAD) };
-	err = refuse_mistakes(head, why);
+	err = collapsed_is_certain(head) ? 0 : refuse_mistakes(head, why);
 	if (err)
 		return err;
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)

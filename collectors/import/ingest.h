@@ -59,4 +59,6 @@ typedef int import_fn(struct input *input, struct bundle *out, struct why *why);
 import_fn collapsed_read, pprof_read;
 
 bool collapsed_detect(struct text head);
+/* Whether head has whole lines, and each ends in a count. */
+bool collapsed_is_certain(struct text head);
 bool pprof_detect(struct text head);

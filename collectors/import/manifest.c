@@ -10,7 +10,6 @@
 #include "collectors/import/pprof_layout.h"
 #include "collectors/import/scan.h"
 
-#define VIEWS_MAX 64
 #define LINES_MAX 20000
 #define WORD_LEN_MAX 65536
 

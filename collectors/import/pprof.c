@@ -20,7 +20,6 @@ struct reader {
 	struct pprof_layout layout;
 	struct frames frames[BUNDLE_MAX];
 	struct words words[BUNDLE_MAX];
-	bool prunes;
 
 	/* The current sample. */
 	struct wire labels; /* from its first label on */
@@ -145,7 +144,7 @@ static int add_row(struct reader *reader, size_t part, struct why *why)
 		return wire_corrupt(&reader->stream, why, "stack");
 	if (depth > IMPORT_DEPTH_MAX)
 		return too_deep(reader, why);
-	if (reader->prunes) {
+	if (reader->index.drop_frames) {
 		size_t dropped = prune_count(&reader->index, lines, depth);
 
 		lines += dropped;
@@ -214,8 +213,7 @@ static int start_parts(struct reader *reader, struct why *why)
 			       profile))
 			return explain_oom(why);
 	}
-	reader->prunes = reader->index.drop_frames != 0;
-	if (reader->prunes && prune_mark(&reader->index, reader->ingest.parts[0]))
+	if (reader->index.drop_frames && prune_mark(&reader->index, reader->ingest.parts[0]))
 		return explain_oom(why);
 	return 0;
 }

@@ -91,8 +91,8 @@ static inline struct text pprof_line_name(const struct pprof_index *index,
 	return pprof_string(index, function->name ? function->name : function->system_name);
 }
 
-/* What use_ids knows a label by, from the numbers of its message. */
+/* What use_ids knows a label by, from the numbers of its message. No valid label gives 0. */
 static inline uint64_t label_use_id(const uint64_t *label)
 {
-	return label[LABEL_UNIT] << 32 | (uint32_t)label[LABEL_KEY];
+	return ~(label[LABEL_UNIT] << 32 | (uint32_t)label[LABEL_KEY]);
 }

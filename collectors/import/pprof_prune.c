@@ -2,16 +2,25 @@
 #include "collectors/import/pprof_prune.h"
 
 #include "collectors/import/scan.h"
-#include "trie/selection.h"
+#include "trie/pattern.h"
 
-/* A selection, because that refuses the patterns that would take gigabytes to compile. */
-static int add_filter(struct selection *selection, const char *filter, struct text pattern)
+/* A pattern for a whole name. */
+struct rule {
+	struct buffer source;
+	struct pattern pattern;
+};
+
+static void rule_deinit(struct rule *rule)
 {
-	DEINIT(buffer_deinit) struct buffer name = {};
+	pattern_deinit(&rule->pattern);
+	buffer_deinit(&rule->source);
+}
 
-	buffer_printf(&name, "%s~^(%.*s)$", filter, (int)pattern.len, pattern.bytes);
-	buffer_string(&name);
-	return name.err ? name.err : selection_add(selection, name.bytes, NULL);
+static int rule_init(struct rule *rule, struct text source)
+{
+	buffer_printf(&rule->source, "^(%.*s)$", (int)source.len, source.bytes);
+	buffer_string(&rule->source);
+	return rule->source.err ? -ENOMEM : pattern_init(&rule->pattern, rule->source.bytes, NULL);
 }
 
 /* pprof matches a name without its arguments. */
@@ -28,27 +37,37 @@ static struct text bare_name(struct text name)
 	return name;
 }
 
+static int mark_functions(struct pprof_index *index)
+{
+	DEINIT(rule_deinit) struct rule drop = {}, keep = {};
+	DEINIT(buffer_deinit) struct buffer name = {};
+	int err = rule_init(&drop, pprof_string(index, index->drop_frames));
+
+	if (!err && index->keep_frames)
+		err = rule_init(&keep, pprof_string(index, index->keep_frames));
+	for (size_t i = 0; !err && i < index->function_ids.count; i++) {
+		name.len = 0;
+		buffer_add_text(&name, bare_name(pprof_string(index, index->functions[i].name)));
+		buffer_string(&name);
+		err = name.err;
+		index->functions[i].dropped =
+			!err && name.len && pattern_matches(&drop.pattern, buffer_text(&name)) &&
+			!(index->keep_frames && pattern_matches(&keep.pattern, buffer_text(&name)));
+	}
+	err = err ? err : pattern_check(&drop.pattern, NULL);
+	return err ? err : pattern_check(&keep.pattern, NULL);
+}
+
 int prune_mark(struct pprof_index *index, struct profile *profile)
 {
-	CLEANUP(selection_destroy) struct selection *selection = selection_create();
-	struct text drop = pprof_string(index, index->drop_frames);
-	struct text keep = pprof_string(index, index->keep_frames);
-	int err = selection ? add_filter(selection, "snapshot", drop) : -ENOMEM;
+	int err = mark_functions(index);
 
-	if (!err && keep.len)
-		err = add_filter(selection, "not-snapshot", keep);
-	if (err == -ENOMEM)
+	if (!err || err == -ENOMEM)
 		return err;
-	if (err)
-		return profile_note(
-			profile,
-			"The file asks to drop frames by a pattern that is too large or not POSIX, so all were kept.");
-	for (size_t i = 0; i < index->function_ids.count; i++) {
-		struct text name = bare_name(pprof_string(index, index->functions[i].name));
-
-		index->functions[i].dropped = name.len && selection_matches_word(selection, name);
-	}
-	return 0;
+	index->drop_frames = 0;
+	return profile_note(
+		profile,
+		"The file asks to drop frames by a pattern that is too costly or not POSIX, so all were kept.");
 }
 
 size_t prune_count(const struct pprof_index *index, const uint32_t *lines, size_t count)

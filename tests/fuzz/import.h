@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/perf/perf_data.h"
+#include "tests/unit/import/files.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A refusal must give a reason, and what is accepted must come back whole from its export. */
+static inline void fuzz_import(struct text file)
+{
+	DEINIT(bundle_deinit) struct bundle bundle = {};
+	DEINIT(buffer_deinit) struct buffer metrics = {};
+	struct import_source limits = { .max_memory = 64 << 20 };
+	struct why why = {};
+
+	if (file.len >= 8 && perf_data_detect(file))
+		return;
+	if (import_bytes(file, &limits, &bundle, &why)) {
+		if (!why.text[0] || bundle.count)
+			abort();
+		return;
+	}
+	if (!survives_export(&bundle) ||
+	    render_prometheus(&(struct render_input){ &bundle }, &metrics, &why))
+		abort();
+}
