@@ -55,9 +55,9 @@ void describe_rows(const struct snapshot *snapshot, struct buffer *out)
 
 	for (size_t i = 0; i < snapshot_info(snapshot)->n_rows; i++) {
 		snapshot_row(snapshot, i, &row);
-		order_begin(&order, 0);
+		order_begin(&order);
 		describe_row(snapshot, &row, &order.keys);
-		order_end(&order);
+		order_end(&order, 0);
 	}
 	if (order_sort(&order, 0))
 		abort();
