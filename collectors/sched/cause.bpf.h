@@ -6,43 +6,14 @@
 #include "collectors/stacks/futex.h"
 
 /* Tells why a thread is off its CPU, from the scheduler's state and the call that it is in. */
-#define TASK_INTERRUPTIBLE 0x1
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_WAKING 0x200
-#define TASK_NOLOAD 0x400
-#define TASK_NEW 0x800
-
 #define F_SETLKW 7
 #define F_SETLKW64 14
 #define F_OFD_SETLKW 38
 
 #define PAGE_BYTES 4096
 
-struct task_struct___sched {
-	__u8 on_cpu;
-	unsigned in_iowait : 1;
-} __attribute__((preserve_access_index));
-
 /* An enum call_sleep for each call. */
 const volatile __u8 call_sleeps[CALLS];
-
-static __always_inline bool task_is_on_cpu(const struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD_PROBED((const struct task_struct___sched *)task, on_cpu);
-}
-
-static __always_inline bool task_waits_for_io(const struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD_PROBED((const struct task_struct___sched *)task, in_iowait);
-}
-
-/* Reading another task's memory takes this lock, and whoever holds it may be stuck. */
-static __always_inline bool task_memory_is_busy(const struct task_struct *task)
-{
-	const __u64 writer_or_waiters = 7;
-
-	return task->mm->mmap_lock.count.counter & writer_or_waiters;
-}
 
 static __always_inline __u8 state_of_interruptible(__u8 sleep, const struct call *call,
 						   struct cause *cause)

@@ -130,9 +130,16 @@ static void tally_losses(struct offcpu *offcpu)
 	profile_tally(waits, "lost_buffer_full", now.waits - was.waits);
 	profile_tally(waits, "lost_switches", now.switches - was.switches);
 	profile_tally(waits, "lost_names", 0);
+	profile_tally(waits, "inferred_events", now.inferred - was.inferred);
 	profile_tally(threads, "lost_buffer_full", now.readings - was.readings);
 	profile_tally(threads, "lost_no_storage", now.threads - was.threads);
 	offcpu->tallied = now;
+}
+
+/* Whatever keeps a switch from being seen can hide an exit too. */
+static bool may_lack_ends(const struct sched_losses *losses)
+{
+	return losses->readings || losses->switches || losses->inferred;
 }
 
 /* Only with settle do the waits that go on count, and threads/ get its rows. */
@@ -155,7 +162,7 @@ static void collect(struct offcpu *offcpu, bool settle)
 	tally_losses(offcpu);
 	if (settle && !err)
 		ledger_settle(offcpu->rows.ledger, now_ns,
-			      offcpu->tallied.readings || offcpu->tallied.switches);
+			      may_lack_ends(&offcpu->tallied));
 	profile_commit(offcpu->env->profiles[PROFILE_OFFCPU]);
 	profile_commit(offcpu->env->profiles[PROFILE_THREADS]);
 }

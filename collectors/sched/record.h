@@ -85,5 +85,6 @@ struct sched_losses {
 	__u64 waits_ns;
 	__u64 readings; /* likewise */
 	__u64 threads;	/* no memory to follow one */
-	__u64 switches; /* the kernel did not show one */
+	__u64 switches; /* the start of a wait was not seen */
+	__u64 inferred; /* a wakeup or the end of a wait was not seen; nothing is lost */
 };

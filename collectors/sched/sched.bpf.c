@@ -21,11 +21,6 @@ bool census_reads; /* as well as finding threads */
 static __u64 next_census_ns;
 static __u64 stacks_due;
 
-static __always_inline __u64 process_start_ns(const struct task_struct *task)
-{
-	return task->group_leader->start_time;
-}
-
 /* Has the collector run census(), for threads that have entered or left the scope. */
 static __always_inline void ask_for_census(void)
 {
@@ -136,19 +131,11 @@ __noinline int send_due_wait(struct thread *thread, bool with_user)
 	return 0;
 }
 
-static __always_inline void settle_due_wait(struct thread *thread)
-{
-	if (unlikely(thread->stack_due))
-		send_due_wait(thread, resumes_at_syscall_exit && thread->cause.call != NOT_IN_A_CALL);
-}
-
 static __always_inline void switch_out(__u64 turn, struct task_struct *task, struct thread *thread,
 				       __u32 task_state, __u64 now_ns)
 {
 	struct call call = {};
 
-	if (unlikely(thread->state != STATE_RUNNING))
-		__sync_fetch_and_add(&losses.switches, 1);
 	if (cause_read_call(&thread->cause, &call, task))
 		cause_set_path(&thread->cause, call_path(turn, task, &call));
 	cause_classify(&thread->cause, &call,
@@ -156,8 +143,35 @@ static __always_inline void switch_out(__u64 turn, struct task_struct *task, str
 		       thread->kernel_lock);
 	thread->identity = identity_of(turn, task);
 	thread->left_ns = now_ns;
+	thread->ran_ns = task_ran_ns(task);
+	thread->queued_ns = task_queued_ns(task);
 	thread_enter(thread, thread->cause.state, now_ns);
 	WRITE_ONCE(thread->uncounted_ns, now_ns);
+}
+
+/*
+ * Ends the wait of a thread, and gives what is uncounted of it. false if it was in none. The kernel
+ * may skip a program, as before Linux 6.2 whenever task storage is busy on that CPU, so queued_ns
+ * says how long the scheduler has had the thread in a run queue.
+ */
+__noinline int end_wait(struct thread *thread, struct waits *waits, __u64 queued_ns, __u64 now_ns)
+{
+	__u64 from_ns;
+
+	if (!thread || !waits)
+		return false;
+	from_ns = __sync_lock_test_and_set(&thread->uncounted_ns, 0);
+	if (unlikely(!from_ns) && thread->sequence)
+		__sync_fetch_and_add(&losses.switches, 1);
+	if (unlikely(thread->state > STATE_RUNNABLE)) {
+		__sync_fetch_and_add(&losses.inferred, 1);
+		queued_ns = ns_between(thread->queued_ns, queued_ns);
+		thread_enter(thread, STATE_RUNNABLE, ns_before(now_ns, queued_ns, from_ns));
+	}
+	waits_measure(waits, thread, from_ns, now_ns);
+	waits->count = 1;
+	thread_enter(thread, STATE_RUNNING, now_ns);
+	return from_ns != 0;
 }
 
 /*
@@ -167,19 +181,13 @@ static __always_inline void switch_out(__u64 turn, struct task_struct *task, str
 static __always_inline void switch_in(__u64 turn, struct task_struct *task, struct thread *thread,
 				      __u64 now_ns)
 {
-	__u64 from_ns = __sync_lock_test_and_set(&thread->uncounted_ns, 0);
-	__u64 waited_ns = ns_between(thread->left_ns, now_ns);
-	struct waits waits;
+	__u64 waited_ns = ns_between(thread->left_ns, now_ns), queued_ns = 0;
+	struct waits waits = {};
 
-	if (unlikely(!from_ns)) {
-		if (thread->sequence)
-			__sync_fetch_and_add(&losses.switches, 1);
-		thread_enter(thread, STATE_RUNNING, now_ns);
+	if (unlikely(thread->state > STATE_RUNNABLE))
+		queued_ns = task_queued_ns(task) + task_queueing_ns(task);
+	if (!end_wait(thread, &waits, queued_ns, now_ns))
 		return;
-	}
-	waits_measure(&waits, thread, from_ns, now_ns);
-	waits.count = 1;
-	thread_enter(thread, STATE_RUNNING, now_ns);
 	if (likely(waited_ns < min_ns) || thread->stack_due || !stack_admit(turn, now_ns, waited_ns)) {
 		waits_sum(turn, &waits);
 		return;
@@ -191,6 +199,27 @@ static __always_inline void switch_in(__u64 turn, struct task_struct *task, stru
 	__sync_fetch_and_add(&stacks_due, 1);
 }
 
+/* For the current thread, before it leaves its CPU: deals with what is left of its last wait. */
+__noinline int finish_last_wait(struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct waits waits = {};
+	__u64 back_ns;
+
+	if (!thread)
+		return 0;
+	if (thread->stack_due)
+		send_due_wait(thread, resumes_at_syscall_exit && thread->cause.call != NOT_IN_A_CALL);
+	if (!thread->watched || thread->state == STATE_RUNNING)
+		return 0;
+	__sync_fetch_and_add(&losses.inferred, 1);
+	back_ns = ns_before(bpf_ktime_get_ns(), ns_between(thread->ran_ns, task_ran_ns(task)),
+			    thread->since_ns);
+	if (end_wait(thread, &waits, task_queued_ns(task), back_ns))
+		waits_append(journal_turn(), &waits);
+	return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int switched(__u64 *context)
 {
@@ -199,11 +228,10 @@ int switched(__u64 *context)
 	bool in_scope = scope_holds(previous);
 	__u64 now_ns, turn;
 
-	if (leaving) {
-		settle_due_wait(leaving);
-		if (!READ_ONCE(leaving->watched))
-			leaving = NULL;
-	}
+	if (leaving && unlikely(leaving->stack_due || leaving->state != STATE_RUNNING))
+		finish_last_wait(leaving);
+	if (leaving && !READ_ONCE(leaving->watched))
+		leaving = NULL;
 	if (unlikely(in_scope == !leaving) && !(previous->flags & PF_EXITING))
 		ask_for_census();
 	if (!leaving && !coming)
@@ -250,7 +278,16 @@ static __always_inline int resumed(bool with_any_user)
 SEC("?tp_btf/sched_exit_tp")
 int resumed_schedule(void *context)
 {
-	return resumed(true);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		return 0;
+	if (unlikely(thread->state != STATE_RUNNING) && thread->watched)
+		switch_in(journal_turn(), task, thread, bpf_ktime_get_ns());
+	if (thread->stack_due)
+		send_due_wait(thread, true);
+	return 0;
 }
 
 SEC("?kprobe")
@@ -343,7 +380,7 @@ int exited(__u64 *context)
 
 	if (!thread)
 		return 0;
-	settle_due_wait(thread);
+	finish_last_wait(thread);
 	if (!thread->watched)
 		return 0;
 	if (scope_holds(task))

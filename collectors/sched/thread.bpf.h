@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/sched/record.h"
+#include "collectors/sched/task.bpf.h"
 #include "collectors/scope/identity.bpf.h"
 
 /*
@@ -32,6 +33,8 @@ struct thread {
 	__u64 left_ns;
 	__u64 uncounted_ns; /* where the part that no record has starts; 0 while it runs */
 	struct cause cause;
+	__u64 ran_ns; /* these two are the scheduler's sums at left_ns */
+	__u64 queued_ns;
 
 	__u64 ns[LIVE_STATES];
 	__u64 id;
@@ -84,6 +87,8 @@ static __always_inline struct thread *thread_watch(__u64 turn, struct task_struc
 	thread->state = thread->first_state = STATE_RUNNING;
 	thread->since_ns = thread->first_ns = now_ns;
 	thread->kernel_lock = thread->uncounted_ns = 0;
+	thread->ran_ns = task_ran_ns(task);
+	thread->queued_ns = task_queued_ns(task);
 	thread->newborn = false;
 	thread->identity = identity_of(turn, task);
 	thread->id = __sync_fetch_and_add(&last_thread_id, 1) + 1;
@@ -95,6 +100,14 @@ static __always_inline struct thread *thread_watch(__u64 turn, struct task_struc
 static __always_inline __u64 ns_between(__u64 from_ns, __u64 to_ns)
 {
 	return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+/* The time so long before now, but not before earliest_ns. */
+static __always_inline __u64 ns_before(__u64 now_ns, __u64 ago_ns, __u64 earliest_ns)
+{
+	__u64 most_ns = ns_between(earliest_ns, now_ns);
+
+	return now_ns - (ago_ns < most_ns ? ago_ns : most_ns);
 }
 
 static __always_inline void add_to_state(__u64 ns[LIVE_STATES], __u64 state, __u64 amount_ns)

@@ -42,10 +42,19 @@ def test_long_waits_have_their_whole_stack_without_frame_pointers(iorfs):
     assert count == 5
     assert stack.startswith("waiter;_start;")
     assert user_frames(stack) == ["main", "naps", "take_naps", "roomy", "nap"]
-    assert "__x64_sys_clock_nanosleep_[k]" in stack.split(";")
+    assert "sys_clock_nanosleep_[k];" in stack
     assert not re.search(r"bpf|trace|0x|ffff", stack)
     assert 5 * 15 * MS <= mount.total(f"{NAPS}/by-stack/duration.collapsed") <= took
     assert mount.losses() == {}
+
+
+def test_a_kernel_with_no_hook_after_a_switch_copies_stacks_as_calls_return(iorfs):
+    mount = iorfs.command(waiter("naps", 10, 5000), *OFFCPU, env={"IORFS_DEBUG": "sys_exit"})
+    status = mount.status()
+    assert status["offcpu_stack_hook"] == "sys_exit"
+    assert mount.total(f"{NAPS}/by-stack/count.collapsed") == 10
+    named = mount.total(f"{NAPS}/stack=take_naps/by-stack/count.collapsed")
+    assert named >= 10 - status["offcpu_inferred_events"]
 
 
 def test_a_deep_stack_is_whole_and_a_deeper_one_says_so(iorfs):
