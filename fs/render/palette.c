@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/index.h"
+#include "fs/render/markup.h"
 #include "fs/render/value.h"
 
 /* A change below this share of a frame is drawn as none. */
@@ -46,17 +47,10 @@ const char *palette_rgb(unsigned colour)
 	return hues[colour / SHADES].shades[colour % SHADES];
 }
 
-static bool ends_in(struct text text, const char *suffix)
-{
-	size_t len = strlen(suffix);
-
-	return text.len >= len && memcmp(text.bytes + text.len - len, suffix, len) == 0;
-}
-
 static bool is_gap(struct text name)
 {
-	return ends_in(name, FRAME_OTHER) || ends_in(name, FRAME_LOST) ||
-	       ends_in(name, FRAME_TRUNCATED) || ends_in(name, FRAME_UNKNOWN);
+	return text_ends_in(name, FRAME_OTHER) || text_ends_in(name, FRAME_LOST) ||
+	       text_ends_in(name, FRAME_TRUNCATED) || text_ends_in(name, FRAME_UNKNOWN);
 }
 
 static enum hue hue_of_syscall(struct text name)
@@ -83,7 +77,7 @@ static enum hue hue_of_code(struct text name)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (ends_in(name, rules[i].text))
+		if (text_ends_in(name, rules[i].text))
 			return rules[i].hue;
 	return HUE_USER;
 }
@@ -96,7 +90,7 @@ static enum hue hue_of(const struct field *field, struct text name, bool leads_o
 		return HUE_NO_PATH;
 	if (field->kind == FIELD_PATH)
 		return leads_on || name.len == 1 ? HUE_DIRECTORY : HUE_FILE;
-	if (ends_in(name, FRAME_NONE))
+	if (text_ends_in(name, FRAME_NONE))
 		return HUE_GAP;
 	if (field->kind == FIELD_STACK || streq(field->name, "function"))
 		return hue_of_code(name);

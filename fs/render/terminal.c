@@ -129,12 +129,20 @@ void terminal_add_right(struct buffer *out, const char *string, size_t width)
 	printable_add_text(out, text_of(string));
 }
 
+/* The space to end a line at, which may be the byte after it: by choice, one after a comma. */
+static const char *last_break(struct text line)
+{
+	for (size_t at = line.len; at > line.len * 3 / 4; at--)
+		if (line.bytes[at] == ' ' && line.bytes[at - 1] == ',')
+			return line.bytes + at;
+	return memrchr(line.bytes, ' ', line.len + 1);
+}
+
 void terminal_add_wrapped(struct buffer *out, struct text text, size_t width, size_t indent)
 {
 	for (size_t room = width; text.len; room = width - indent) {
 		struct text line = terminal_head(text, room);
-		const char *space =
-			line.len < text.len ? memrchr(line.bytes, ' ', line.len + 1) : NULL;
+		const char *space = line.len < text.len ? last_break(line) : NULL;
 		size_t used = line.len;
 
 		if (space) {

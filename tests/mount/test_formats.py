@@ -76,7 +76,7 @@ def test_a_summary_names_files_that_can_be_read(iorfs):
         assert heading == f"in {mount / directory}:"
         assert len(lines) >= 3
         for line in lines:
-            assert mount.read(directory + line.split()[0])
+            assert mount.read(directory + line.split()[-1])
 
 
 def test_a_summary_ranks_files_before_a_longer_wait_on_a_pipe(iorfs):

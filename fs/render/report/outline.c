@@ -20,8 +20,8 @@ static const struct outline locks = {
 		  .metrics = { "duration", "count" } },
 	},
 	.readings = {
-		{ SLICE_WORK, "by-lock/", "each lock, with its waiters" },
-		{ SLICE_WORK, "by=lock,waker/", "who held it" },
+		{ SLICE_WORK, "by-lock/", "waiters" },
+		{ SLICE_WORK, "by=lock,waker/", "holders" },
 	},
 };
 
@@ -39,8 +39,8 @@ static const struct outline offcpu = {
 		  .metrics = { "duration", "count" } },
 	},
 	.readings = {
-		{ SLICE_WORK, "by-stack/", "where threads were held up" },
-		{ SLICE_ALL, "by=state/", "every wait, by its state" },
+		{ SLICE_WORK, "by-stack/", "whole stacks" },
+		{ SLICE_ALL, "by=state/", "every wait" },
 	},
 };
 
@@ -77,7 +77,7 @@ static const struct outline threads = {
 		SNAPSHOTS_TOPIC,
 	},
 	.readings = {
-		{ SLICE_ALL, "speedup.txt", "what keeps the threads from scaling" },
+		{ SLICE_ALL, "speedup.txt", "scaling" },
 		{ SLICE_ALL, "by-thread/", "each thread" },
 	},
 };
@@ -99,7 +99,7 @@ static const struct outline stacks = {
 
 /* A topic without fields takes those of the first view. */
 static const struct outline any = {
-	.topics = { { "Rows", NULL, SLICE_ALL, 20, .leading = true }, SNAPSHOTS_TOPIC },
+	.topics = { { "Rows", NULL, SLICE_ALL, 24, .leading = true }, SNAPSHOTS_TOPIC },
 };
 /* clang-format on */
 

@@ -8,7 +8,8 @@
 
 #define SCREEN_LINES 60
 #define SCREEN_WIDTH 100
-#define ROWS_MAX 20	 /* no topic has more */
+#define ROWS_MAX 24 /* to begin with; a lesser table gets half */
+#define ROWS_MIN 2
 #define BRIEF_ROWS_MAX 4 /* in the chapters after the first */
 #define CAVEATS_MAX 6
 #define CAVEAT_WIDTH_MAX (3 * SCREEN_WIDTH)
@@ -18,10 +19,11 @@
 #define NUMBERS_WIDTH 46 /* no further column starts past this */
 #define HEADING_WIDTH_MAX 14
 #define CELL_WIDTH_MAX 24 /* for all but the last of a row */
-#define READING_WIDTH 56
-#define BUCKET_WIDTH 6
-#define BUCKETS_PER_LINE 15
-#define BAR_LINES 2
+#define PURPOSE_WIDTH 14
+#define PILLAR_WIDTH 6
+#define PILLAR_LINES 2
+#define PILLARS_MAX 15
+#define BUCKETS_PER_DECADE 3
 
 struct section {
 	const struct chapter *chapter;
@@ -208,18 +210,38 @@ static size_t add_numbers(struct buffer *out, const struct panel *panel,
 	return width;
 }
 
-/* A stack keeps its leaf and the nearest callers; anything else, both ends. */
-static void add_cell(struct buffer *out, const struct field *field, struct text cell, size_t width)
+/* Without the kernel's frames at its end, unless it has no others. */
+static struct text user_part(struct text stack)
 {
-	struct text tail = terminal_tail(cell, width - 1);
+	for (struct text rest = stack; text_ends_in(rest, "_[k]");) {
+		const char *last = memrchr(rest.bytes, ';', rest.len);
+
+		if (!last)
+			break;
+		rest.len = (size_t)(last - rest.bytes);
+		if (!text_ends_in(rest, "_[k]"))
+			return rest;
+	}
+	return stack;
+}
+
+/* A stack that is too long keeps the program's last frames: they tell more than the kernel's. */
+static void add_stack(struct buffer *out, struct text stack, size_t width)
+{
+	struct text kept = terminal_width(stack) > width ? user_part(stack) : stack;
+	size_t room = kept.len < stack.len ? width - 2 : width;
+	struct text tail = terminal_tail(kept, room - 1);
 	const char *frame = memchr(tail.bytes, ';', tail.len);
 
-	if (field->kind != FIELD_STACK || terminal_width(cell) <= width || !frame) {
-		terminal_add_elided(out, cell, width);
-		return;
+	if (terminal_width(kept) > room && frame) {
+		buffer_add_string(out, ELLIPSIS);
+		printable_add_text(out,
+				   (struct text){ frame, tail.len - (size_t)(frame - tail.bytes) });
+	} else {
+		terminal_add_elided(out, kept, room);
 	}
-	buffer_add_string(out, ELLIPSIS);
-	printable_add_text(out, (struct text){ frame, tail.len - (size_t)(frame - tail.bytes) });
+	if (kept.len < stack.len)
+		buffer_add_string(out, ";" ELLIPSIS);
 }
 
 static void add_cells(struct buffer *out, const struct panel *panel, size_t row, size_t n_rows,
@@ -237,7 +259,10 @@ static void add_cells(struct buffer *out, const struct panel *panel, size_t row,
 		if (nth + 1 < count)
 			width = MIN(width, MIN(CELL_WIDTH_MAX, room / 2 - 2));
 		width = MIN(width, room);
-		add_cell(out, grid_field(&panel->rows, nth), cell, width);
+		if (grid_field(&panel->rows, nth)->kind == FIELD_STACK)
+			add_stack(out, cell, width);
+		else
+			terminal_add_elided(out, cell, width);
 		cell = (struct text){ out->bytes + start, out->len - start };
 		if (out->err || room < width + 2 + VALUE_WIDTH)
 			return;
@@ -248,7 +273,8 @@ static void add_cells(struct buffer *out, const struct panel *panel, size_t row,
 
 static void add_panel(struct summary *summary, const struct panel *panel, bool brief)
 {
-	size_t n_rows = MIN(panel->ranking.count, summary->rows_max);
+	bool major = panel->topic->leading && panel->topic->slice < SLICE_IDLE;
+	size_t n_rows = MIN(panel->ranking.count, summary->rows_max / (major ? 1 : 2));
 	struct buffer *out = &summary->text;
 
 	if (brief)
@@ -269,54 +295,72 @@ static void add_panel(struct summary *summary, const struct panel *panel, bool b
 	}
 }
 
-static void add_counts(struct buffer *out, const struct histogram *histogram, unsigned first,
-		       unsigned end, bool before)
+/* A histogram as it fits on a line. */
+struct pillars {
+	struct amount counts[PILLARS_MAX];
+	const char *names[PILLARS_MAX];
+	size_t count;
+};
+
+/* If the buckets are too many, each power of ten becomes one. */
+static struct pillars pillars_of(const struct histogram *histogram)
+{
+	bool by_decade = histogram->end - histogram->first > PILLARS_MAX;
+	struct pillars pillars = {};
+
+	for (unsigned at = histogram->first; at < histogram->end; at++) {
+		unsigned start = by_decade && at ? at - (at - 1) % BUCKETS_PER_DECADE : at;
+		struct amount *sum;
+
+		if (start == at || !pillars.count)
+			pillars.names[pillars.count++] = latency_bucket_name(start);
+		sum = &pillars.counts[pillars.count - 1];
+		sum->value = add_saturating(sum->value, histogram->counts[at].value);
+		sum->before = add_saturating(sum->before, histogram->counts[at].before);
+	}
+	return pillars;
+}
+
+static void add_counts(struct buffer *out, const struct pillars *pillars, bool before)
 {
 	terminal_add_right(out, before ? "before" : "count", VALUE_WIDTH);
-	for (const struct amount *at = &histogram->counts[first]; at < &histogram->counts[end];
-	     at++)
+	for (const struct amount *at = pillars->counts; at < pillars->counts + pillars->count; at++)
 		terminal_add_right(out, human_count(before ? at->before : at->value).text,
-				   BUCKET_WIDTH);
+				   PILLAR_WIDTH);
 	terminal_end_line(out);
 }
 
 static void add_histogram(struct buffer *out, const struct histogram *histogram)
 {
+	const struct pillars pillars = pillars_of(histogram);
 	uint64_t peak = 0;
 
-	for (unsigned at = histogram->first; at < histogram->end; at++)
-		peak = MAX(peak, histogram->counts[at].value);
-	for (unsigned first = histogram->first; first < histogram->end; first += BUCKETS_PER_LINE) {
-		unsigned end = MIN(first + BUCKETS_PER_LINE, histogram->end);
-
-		if (first == histogram->first)
-			buffer_add_char(out, '\n');
-		for (size_t line = BAR_LINES; line-- > 0;) {
-			terminal_add_spaces(out, VALUE_WIDTH);
-			for (unsigned at = first; at < end; at++) {
-				buffer_add_char(out, ' ');
-				terminal_add_pillar(out, histogram->counts[at].value, peak, line,
-						    BAR_LINES, BUCKET_WIDTH - 1);
-			}
-			terminal_end_line(out);
+	for (size_t i = 0; i < pillars.count; i++)
+		peak = MAX(peak, pillars.counts[i].value);
+	buffer_add_char(out, '\n');
+	for (size_t line = PILLAR_LINES; line-- > 0;) {
+		terminal_add_spaces(out, VALUE_WIDTH);
+		for (size_t i = 0; i < pillars.count; i++) {
+			buffer_add_char(out, ' ');
+			terminal_add_pillar(out, pillars.counts[i].value, peak, line, PILLAR_LINES,
+					    PILLAR_WIDTH - 1);
 		}
-		add_counts(out, histogram, first, end, false);
-		if (histogram->has_before)
-			add_counts(out, histogram, first, end, true);
-		terminal_add_right(out, "latency", VALUE_WIDTH);
-		for (unsigned at = first; at < end; at++)
-			terminal_add_right(out, latency_bucket_name(at), BUCKET_WIDTH);
 		terminal_end_line(out);
 	}
+	add_counts(out, &pillars, false);
+	if (histogram->has_before)
+		add_counts(out, &pillars, true);
+	terminal_add_right(out, "latency", VALUE_WIDTH);
+	for (size_t i = 0; i < pillars.count; i++)
+		terminal_add_right(out, pillars.names[i], PILLAR_WIDTH);
+	terminal_end_line(out);
 }
 
 static void add_reading(struct summary *summary, const char *purpose)
 {
-	struct text path = buffer_text(&summary->scratch);
-
-	buffer_add_string(&summary->text, "  ");
-	terminal_add_left(&summary->text, path, READING_WIDTH);
-	buffer_printf(&summary->text, "  %s\n", purpose);
+	buffer_printf(&summary->text, "  %-*s  ", PURPOSE_WIDTH, purpose);
+	printable_add_text(&summary->text, buffer_text(&summary->scratch));
+	buffer_add_char(&summary->text, '\n');
 }
 
 static void add_readings(struct summary *summary, const char *directory)
@@ -343,8 +387,7 @@ static void add_readings(struct summary *summary, const char *directory)
 		if (summary->report.chapters[i].subdirectory)
 			buffer_printf(path, " %s/summary.txt",
 				      summary->report.chapters[i].subdirectory);
-	add_reading(summary,
-		    summary->report.count > 1 ? "each in full" : "flame graphs and tables");
+	add_reading(summary, summary->report.count > 1 ? "each in full" : "flame graphs");
 }
 
 static void add_section(struct summary *summary, const struct section *section)
@@ -356,7 +399,8 @@ static void add_section(struct summary *summary, const struct section *section)
 	for (size_t i = 0; i < TOPICS_MAX; i++)
 		if (section->panels[i].ranking.count)
 			add_panel(summary, &section->panels[i], section->brief);
-	add_histogram(&summary->text, &section->latency);
+	if (section->latency.end)
+		add_histogram(&summary->text, &section->latency);
 }
 
 static size_t write_text(struct summary *summary, const char *directory)
@@ -383,7 +427,7 @@ int render_summary_txt(const struct render_input *input, struct buffer *out, str
 		err = section_init(&summary.sections[i], &summary.report.chapters[i], i > 0, why);
 	if (err)
 		return err;
-	while (write_text(&summary, input->directory) > SCREEN_LINES && summary.rows_max > 2)
+	while (write_text(&summary, input->directory) > SCREEN_LINES && summary.rows_max > ROWS_MIN)
 		summary.rows_max--;
 	if (summary.text.err || summary.scratch.err)
 		return explain_oom(why);

@@ -60,10 +60,10 @@ static void an_io_summary_ranks_files_before_waits_on_pipes(void **state)
 		" latency   2us   5us  10us  20us  50us 100us 200us\n"
 		"\n"
 		"Read next, in /mnt/ior:\n"
-		"  not-type=pipe,socket,tty,anon/by-path/duration.txt        more files\n"
-		"  slower=10ms/by-process/duration.txt                       slow calls\n"
-		"  by=errno,path/errors.txt                                  failed calls\n"
-		"  index.html                                                flame graphs and tables\n");
+		"  more files      not-type=pipe,socket,tty,anon/by-path/duration.txt\n"
+		"  slow calls      slower=10ms/by-process/duration.txt\n"
+		"  failed calls    by=errno,path/errors.txt\n"
+		"  flame graphs    index.html\n");
 }
 
 static void a_summary_without_a_mount_names_no_file_to_read(void **state)
@@ -163,6 +163,31 @@ static void a_summary_of_a_diff_goes_by_change(void **state)
 		"       0   4.00us  +4.00us      new  /etc/rc\n\n");
 }
 
+static void a_wide_histogram_goes_by_powers_of_ten(void **state)
+{
+	DEINIT(bundle_deinit) struct bundle bundle = {};
+
+	(void)state;
+	bundle_take(&bundle,
+		    PROFILE(&calls_schema, "p|/f|read|file|OK|500ns|1 0 500 0",
+			    "p|/f|read|file|OK|1us|2 0 2000 0", "p|/f|read|file|OK|5us|3 0 15000 0",
+			    "p|/f|read|file|OK|2s|1 0 2000000000 0"));
+	assert_in_order(summary(&bundle),
+			"   count     1     5     0     0     0     0     0     1\n"
+			" latency 100ns   1us  10us 100us   1ms  10ms 100ms    1s\n");
+}
+
+static void a_long_stack_keeps_the_last_frames_of_the_program(void **state)
+{
+	DEINIT(bundle_deinit) struct bundle bundle = {};
+	char row[256];
+
+	(void)state;
+	snprintf(row, sizeof(row), "main;%0100u;insert;fsync;entry_[k];%0100u_[k]|1", 0, 0);
+	bundle_take(&bundle, PROFILE(&stacks_schema, row));
+	assert_in_order(summary(&bundle), "Stacks\n       1   100%  …;insert;fsync;…\n");
+}
+
 static void a_busy_summary_fits_on_a_screen(void **state)
 {
 	struct profile *calls = PROFILE(&calls_schema, NULL),
@@ -216,6 +241,8 @@ int main(void)
 		cmocka_unit_test(an_empty_root_gives_way_to_the_collector_that_ran),
 		cmocka_unit_test(both_say_what_the_profile_misses),
 		cmocka_unit_test(a_summary_of_a_diff_goes_by_change),
+		cmocka_unit_test(a_wide_histogram_goes_by_powers_of_ten),
+		cmocka_unit_test(a_long_stack_keeps_the_last_frames_of_the_program),
 		cmocka_unit_test(a_busy_summary_fits_on_a_screen),
 		cmocka_unit_test(the_page_holds_the_first_row_by_each_column),
 	};
