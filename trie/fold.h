@@ -1,27 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "trie/sheet.h"
+#include "trie/choice.h"
 
 /*
  * Folding gives up nodes to save memory. The rows that held one move to the FRAME_OTHER below its
  * deepest kept ancestor, in all columns at once, so no total changes.
- *
- * What goes: first the ids of tasks that have gone, then the lightest nodes. A node weighs the
- * shares that the rows below it have of each metric's total, so what is heavy in any metric stays.
- * Every column may keep equally many nodes, so a flood of paths never costs a rare syscall its
- * name.
  *
  * Births: a node that was given up can come back, and then holds less than an older snapshot has
  * for it. To subtract that snapshot, its rows must first move as the folds moved them, so one must
  * know which nodes have lasted since. A fold keeps the order of ids, which makes those a prefix of
  * the trie: struct birth has one number for each generation, and a node needs no stamp.
  */
-typedef bool task_gone_fn(struct text task_id);
 
 /*
  * Initializes folded as the next generation of a settled sheet, of about target bytes at most. Of
- * the sheet it only trims the trie, so readers may share it meanwhile. gone may be NULL.
+ * the sheet it only trims the trie, so readers may share it meanwhile. The new one has no indexes,
+ * so that they take their memory only once the old one has gone.
  */
 int sheet_fold(struct sheet *sheet, size_t target, task_gone_fn *gone, struct sheet *folded);
 

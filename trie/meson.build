@@ -2,6 +2,7 @@ trie = declare_dependency(
   link_with: static_library(
     'trie',
     'fold.c',
+    'choice.c',
     'filter.c',
     'graft.c',
     'inclusive.c',
@@ -10,6 +11,7 @@ trie = declare_dependency(
     'merge.c',
     'pairs.c',
     'pattern.c',
+    'pattern_cost.c',
     'percentiles.c',
     'profile.c',
     'reshape.c',

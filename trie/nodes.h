@@ -107,10 +107,12 @@ bool trie_find(const struct trie *trie, uint32_t parent, struct text text, uint3
 
 /* Memory that lasts as long as the trie, or NULL. */
 void *trie_allocate(struct trie *trie, size_t size);
-/* Sizes the indexes for so many in all. */
-int trie_reserve(struct trie *trie, size_t nodes, size_t names);
-/* Frees what only adding needs. The next addition builds it again. */
+/* Frees the indexes, which only searching needs. trie_index() or an addition builds them again. */
 void trie_trim(struct trie *trie);
+int trie_index(struct trie *trie);
+/* For a trimmed trie: these add, without a search, what the caller knows to be new. */
+uint32_t trie_append_name(struct trie *trie, struct text text);
+uint32_t trie_append_child(struct trie *trie, uint32_t parent, uint32_t name);
 /* About what trie_memory() gives for a trie of these counts. */
 size_t trie_memory_for(size_t nodes, size_t names, size_t name_bytes);
 

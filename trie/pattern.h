@@ -14,14 +14,22 @@
  */
 struct pattern {
 	const char *source; /* borrowed */
-	bool compiled;	    /* else it is plain text */
-	regex_t regex;
-	uint64_t bytes;		/* searched so far */
-	uint64_t checked_bytes; /* when the clock was last read */
-	uint64_t started_ns;	/* this thread's CPU time */
-	uint64_t compiled_ns;
-	int err; /* sticks, and nothing matches from then on */
+	bool is_plain;
+	struct compiled {
+		bool ready;
+		regex_t regex;
+	} as_typed,
+		one_pass; /* the second is for long texts: it does not start anew at each byte */
+	uint64_t bytes;	  /* searched so far */
+	uint64_t spent_ns;
+	uint64_t forgot_ns;	/* spent_ns when the states were last dropped */
+	uint64_t unbooked_ns;	/* wall time in searches, since this thread's CPU time was... */
+	uint64_t booked_cpu_ns; /* ...this */
+	int err;		/* sticks, and nothing matches from then on */
 };
+
+/* What keeps a regex from being compiled, or NULL. Most that is malformed is left to regcomp(). */
+const char *pattern_refusal(const char *source);
 
 /* -ENOENT, with what is valid, for one that is wrong or too costly. */
 int pattern_init(struct pattern *pattern, const char *source, struct why *why);
@@ -32,5 +40,5 @@ void pattern_deinit(struct pattern *pattern);
 bool pattern_matches(struct pattern *pattern, struct text text);
 /* Appends text with a '*' in the place of each match that is not empty. */
 void pattern_mask(struct pattern *pattern, struct text text, struct buffer *out);
-/* Whether all answers so far were right: 0, -ENOMEM or -ENOENT. */
+/* Whether all answers so far were right: 0, -ENOMEM, or -ENOENT if it was too costly. */
 int pattern_check(const struct pattern *pattern, struct why *why);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "trie/profile.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 
 #include "base/array.h"
@@ -10,6 +11,7 @@
 
 /* Up to here, queued rows are only listed. Beyond, they are summed, which bounds their memory. */
 #define QUEUE_LISTED_MAX 65536
+#define GIVE_BACK_MIN_BYTES (4 << 20)
 
 struct profile {
 	const struct schema *schema;
@@ -148,7 +150,8 @@ void profile_set_budget(struct profile *profile, size_t bytes, bool (*gone)(stru
 /* Puts next in the place of the sheet. The old one is freed outside the lock. */
 static void replace_sheet(struct profile *profile, const struct sheet *next, bool reset)
 {
-	DEINIT(sheet_deinit) struct sheet old = profile->sheet;
+	struct sheet old = profile->sheet;
+	bool is_large = sheet_memory(&old) > GIVE_BACK_MIN_BYTES;
 
 	windows_forget_trie(&profile->windows);
 	pthread_rwlock_wrlock(&profile->lock);
@@ -159,22 +162,29 @@ static void replace_sheet(struct profile *profile, const struct sheet *next, boo
 	pthread_rwlock_unlock(&profile->lock);
 	profile->trie_failures = 0;
 	profile->fold_floor = 0;
+	sheet_deinit(&old);
+	/* glibc would keep the small pieces for this thread, and the next writer may be another. */
+	if (is_large)
+		malloc_trim(0);
 }
 
 static void fold(struct profile *profile)
 {
-	struct sheet folded;
-	size_t memory = sheet_memory(&profile->sheet);
+	struct sheet *sheet = &profile->sheet, folded;
 
 	pthread_rwlock_wrlock(&profile->lock);
-	index_trim(&profile->sheet.rows.index);
+	index_trim(&sheet->rows.index);
 	pthread_rwlock_unlock(&profile->lock);
-	if (sheet_fold(&profile->sheet, profile->budget / 4 * 3, profile->gone, &folded) == 0) {
+	if (sheet_fold(sheet, profile->budget / 4 * 3, profile->gone, &folded) == 0)
 		replace_sheet(profile, &folded, false);
-		memory = sheet_memory(&profile->sheet);
-	}
-	if (memory > profile->budget)
-		profile->fold_floor = memory + memory / 4;
+
+	/* Should these fail, the next addition tries again. */
+	trie_index(sheet->trie);
+	pthread_rwlock_wrlock(&profile->lock);
+	rows_index(&sheet->rows);
+	pthread_rwlock_unlock(&profile->lock);
+	if (sheet_memory(sheet) > profile->budget)
+		profile->fold_floor = sheet_memory(sheet) / 4 * 5;
 }
 
 static void publish(struct profile *profile)

@@ -65,22 +65,11 @@ static uint32_t mask_frame(struct reshape *reshape, uint32_t name)
 	return masked;
 }
 
-/* Splits before each slash. A match may have taken slashes with it, the first one too. */
 static uint32_t mask_path(struct reshape *reshape, uint32_t node)
 {
-	uint32_t masked = NODE_ROOT;
-	struct text path;
-
 	reshape->texts[0].len = 0;
 	trie_spell(reshape->from->trie, node, FIELD_PATH, false, &reshape->texts[0]);
-	path = mask_text(reshape);
-	for (size_t at = 0, len; at < path.len; at += len) {
-		const char *slash = memchr(path.bytes + at + 1, '/', path.len - at - 1);
-
-		len = slash ? (size_t)(slash - path.bytes) - at : path.len - at;
-		masked = trie_add(reshape->to, masked, (struct text){ path.bytes + at, len });
-	}
-	return masked;
+	return trie_add_path(reshape->to, NODE_ROOT, mask_text(reshape));
 }
 
 static bool is_plain_path(const struct trie *trie, uint32_t node)

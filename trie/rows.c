@@ -142,10 +142,11 @@ static struct chunk *replace_chunk(struct rows *rows, struct chunk *old, size_t 
 static bool chunk_takes(const struct rows *rows, struct chunk *chunk, size_t slot,
 			const uint64_t *values)
 {
+	static const uint64_t largest[] = { 0, UINT32_MAX, UINT64_MAX };
 	bool fits = slot < chunk->capacity && !refs_shared(&chunk->refs);
 
 	for (unsigned m = 0; m < rows->n_metrics; m++)
-		fits &= width_of(values[m]) <= chunk->width[m];
+		fits &= values[m] <= largest[chunk->width[m]];
 	return fits;
 }
 
@@ -204,9 +205,9 @@ static bool search(const struct rows *rows, const uint32_t *key, struct index_pr
 	return false;
 }
 
-int rows_reserve(struct rows *rows, size_t count)
+int rows_index(struct rows *rows)
 {
-	return index_grow(&rows->index, MAX(count, rows->index.count), hash_of_row, rows);
+	return index_reserve(&rows->index, hash_of_row, rows);
 }
 
 bool rows_find(const struct rows *rows, const uint32_t *key, size_t *position)
@@ -244,13 +245,19 @@ static void add_to_lost(struct rows *rows, const uint64_t *values)
 /* Adds values to the totals. Whether what these had room for, in taken, needs a row in a chunk. */
 static bool admit(struct rows *rows, const uint32_t *key, const uint64_t *values, uint64_t *taken)
 {
+	unsigned n_metrics = rows->n_metrics;
 	uint64_t any = 0;
 
-	for (unsigned m = 0; m < rows->n_metrics; m++) {
-		taken[m] = MIN(values[m], UINT64_MAX - rows->totals[m]);
-		rows->overflowed |= taken[m] != values[m];
-		rows->totals[m] += taken[m];
-		any |= taken[m];
+	for (unsigned m = 0; m < n_metrics; m++) {
+		uint64_t value = values[m], total = rows->totals[m];
+
+		if (__builtin_expect(total + value < total, false)) {
+			value = UINT64_MAX - total;
+			rows->overflowed = true;
+		}
+		rows->totals[m] = total + value;
+		taken[m] = value;
+		any |= value;
 	}
 	if (any && same_key(rows, key, rows_lost_key)) {
 		add_to_lost(rows, taken);
@@ -261,7 +268,7 @@ static bool admit(struct rows *rows, const uint32_t *key, const uint64_t *values
 
 static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *values)
 {
-	bool has_room = index_reserve(&rows->index, hash_of_row, rows) == 0;
+	bool has_room = rows_index(rows) == 0;
 	struct index_probe probe;
 	uint32_t position;
 

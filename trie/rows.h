@@ -51,14 +51,14 @@ void rows_deinit(struct rows *rows);
 void rows_share(struct rows *copy, const struct rows *rows);
 
 void rows_add(struct rows *rows, const uint32_t *key, const uint64_t *values);
-/* The same without the search: for a key that is new, before any rows_add() or rows_reserve(). */
+/* The same without the search: for a key that is new, while there is no index. */
 void rows_append(struct rows *rows, const uint32_t *key, const uint64_t *values);
 /* Adds all of other, whose keys are of the same trie. */
 void rows_add_all(struct rows *rows, const struct rows *other);
 
-/* Sizes the index for so many rows in all. */
-int rows_reserve(struct rows *rows, size_t count);
-/* After rows_reserve(): whether the key is there, and its position. */
+/* Builds the index, as the first rows_add() does too. */
+int rows_index(struct rows *rows);
+/* With the index: whether the key is there, and its position. */
 bool rows_find(const struct rows *rows, const uint32_t *key, size_t *position);
 void rows_get(const struct rows *rows, size_t position, struct row *row);
 uint64_t rows_hash(const struct rows *rows, const uint32_t *key);

@@ -63,14 +63,17 @@ static struct trie *copy_trie(const struct sheet *sheet)
 {
 	CLEANUP(trie_unref) struct trie *copy = trie_create();
 
-	if (!copy || trie_reserve(copy, sheet->n_nodes, sheet->n_names) < 0)
+	if (!copy)
 		return NULL;
+	trie_trim(copy);
 	for (uint32_t name = NAMES_BUILT_IN; name < sheet->n_names; name++)
-		trie_name(copy, name_at(sheet->trie, name));
-	for (uint32_t node = NODES_BUILT_IN; node < sheet->n_nodes; node++)
-		trie_child(copy, node_at(sheet->trie, node).parent,
-			   node_at(sheet->trie, node).name);
-	return trie_failures(copy) ? NULL : TAKE(copy);
+		trie_append_name(copy, name_at(sheet->trie, name));
+	for (uint32_t node = NODES_BUILT_IN; node < sheet->n_nodes; node++) {
+		struct node at = node_at(sheet->trie, node);
+
+		trie_append_child(copy, at.parent, at.name);
+	}
+	return trie_failures(copy) || trie_index(copy) < 0 ? NULL : TAKE(copy);
 }
 
 /* The rows of before where the folds have put them in after: see fold.h. */

@@ -167,21 +167,36 @@ bool trie_find(const struct trie *trie, uint32_t parent, struct text text, uint3
 	       find_node(trie, (struct node){ parent, name }, &probe, child);
 }
 
+/* These two write the next item, which the caller then counts. */
+static bool put_name(struct trie *trie, struct text text)
+{
+	const char *copy = store_name(trie, text);
+	union item *item = copy ? next_item(trie, &trie->names) : NULL;
+
+	if (item)
+		item->name = copy;
+	return item;
+}
+
+static bool put_node(struct trie *trie, struct node node)
+{
+	union item *item = next_item(trie, &trie->nodes);
+
+	if (item)
+		item->node = node;
+	return item;
+}
+
 uint32_t trie_name(struct trie *trie, struct text text)
 {
 	bool has_room = make_room(trie, &trie->names.index, hash_of_name);
 	struct index_probe probe;
-	union item *item;
-	const char *copy;
 	uint32_t id;
 
 	if (find_name(trie, text, &probe, &id))
 		return id;
-	copy = has_room ? store_name(trie, text) : NULL;
-	item = copy ? next_item(trie, &trie->names) : NULL;
-	if (!item)
+	if (!has_room || !put_name(trie, text))
 		return fail(trie, NAME_LOST);
-	item->name = copy;
 	return index_add(&trie->names.index, &probe);
 }
 
@@ -190,16 +205,24 @@ uint32_t trie_child(struct trie *trie, uint32_t parent, uint32_t name)
 	bool has_room = make_room(trie, &trie->nodes.index, hash_of_node);
 	struct node node = { parent, name };
 	struct index_probe probe;
-	union item *item;
 	uint32_t id;
 
 	if (find_node(trie, node, &probe, &id))
 		return id;
-	item = has_room ? next_item(trie, &trie->nodes) : NULL;
-	if (!item)
+	if (!has_room || !put_node(trie, node))
 		return fail(trie, NODE_LOST);
-	item->node = node;
 	return index_add(&trie->nodes.index, &probe);
+}
+
+uint32_t trie_append_name(struct trie *trie, struct text text)
+{
+	return put_name(trie, text) ? trie->names.index.count++ : fail(trie, NAME_LOST);
+}
+
+uint32_t trie_append_child(struct trie *trie, uint32_t parent, uint32_t name)
+{
+	return put_node(trie, (struct node){ parent, name }) ? trie->nodes.index.count++
+							     : fail(trie, NODE_LOST);
 }
 
 uint32_t trie_add(struct trie *trie, uint32_t parent, struct text text)
@@ -282,13 +305,11 @@ void trie_unref(struct trie *trie)
 	free(trie);
 }
 
-int trie_reserve(struct trie *trie, size_t nodes, size_t names)
+int trie_index(struct trie *trie)
 {
-	int err = index_grow(&trie->nodes.index, MAX(nodes, trie_nodes(trie)), hash_of_node, trie);
+	int err = index_reserve(&trie->nodes.index, hash_of_node, trie)
+			  ?: index_reserve(&trie->names.index, hash_of_name, trie);
 
-	if (!err)
-		err = index_grow(&trie->names.index, MAX(names, trie_names(trie)), hash_of_name,
-				 trie);
 	account(trie);
 	return err;
 }

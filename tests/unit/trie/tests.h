@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "tests/unit/trie/model.h"
+
+/* Defines a test. It registers itself, and runs in the order of its file. */
+#define TEST(name)                                                        \
+	static void name(void **state);                                   \
+	__attribute__((constructor)) static void register_##name(void)    \
+	{                                                                 \
+		test_register((struct CMUnitTest)cmocka_unit_test(name)); \
+	}                                                                 \
+	static void name(void **state __attribute__((unused)))
+
+void test_register(struct CMUnitTest test);
+
+#define SNAPSHOT CLEANUP(snapshot_unref) struct snapshot
+#define PROFILE CLEANUP(profile_destroy) struct profile
+#define EVENTS DEINIT(events_deinit) struct events
+
+#define assert_mentions(why, part)                                         \
+	do {                                                               \
+		if (!strstr((why).text, part))                             \
+			fail_msg("\"%s\" lacks \"%s\"", (why).text, part); \
+	} while (0)
+
+static inline void add_path(struct profile *profile, const char *path, uint64_t count)
+{
+	struct event event = path_event(path, count);
+
+	event_ingest(&event, profile);
+}
+
+static inline struct snapshot *since(struct snapshot *after, struct snapshot *before)
+{
+	struct snapshot *added = NULL;
+	struct why why;
+
+	if (snapshot_since(after, before, &added, &why) < 0)
+		fail_msg("%s", why.text);
+	return added;
+}
