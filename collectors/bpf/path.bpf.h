@@ -139,11 +139,10 @@ static __always_inline long argument_step(struct argument_scan *scan, bool copyi
 	argument->hash = hash;
 	argument->length += length;
 	if (copying) {
-		at = scan->text->start;
-		if (at + length > scan->text->end || at >= TEXT_BYTES_MAX)
+		if (at + length > scan->text->end)
 			return 1;
 		scan->text->start += length;
-		bpf_probe_read_kernel(scan->text->bytes + at, length, words);
+		bpf_probe_read_kernel(scan->text->bytes + at % TEXT_BYTES_MAX, length, words);
 	}
 	return length < ARGUMENT_CHUNK_BYTES || argument->length >= TEXT_BYTES_MAX;
 }
