@@ -3,18 +3,25 @@
 
 import contextlib
 import os
-import re
 import signal
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.common import Row, best_of, cpu_seconds, mount_tracefs, ratio_at_most, wall_seconds
+from bench.common import (
+    Row,
+    best_of,
+    children_cpu_seconds,
+    cpu_seconds,
+    mount_tracefs,
+    ratio_at_most,
+    wall_seconds,
+)
 from harness import Rig, need, wait_for, workload
 from harness.process import Process
 
-LOOPS = 20_000
-RUNS = 4
+LOOPS = 50_000
+RUNS = 2
 THREADS = 1000
 
 Tracer = Callable[[Rig, Process], contextlib.AbstractContextManager[object]]
@@ -51,8 +58,8 @@ def offcputime(rig: Rig, process: Process) -> Iterator[None]:
 
 def round_trip_ns(rig: Rig, tracer: Tracer) -> float:
     """
-    The best of several short runs on one CPU, where nothing hides the two switches. With -T both
-    ends are threads of one process, which offcputime can keep to.
+    The CPU time of the best of several short runs on one CPU, where nothing hides the two switches.
+    With -T both ends are threads of one process, which offcputime can keep to.
     """
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     pipe = [need("perf"), "bench", "sched", "pipe", "-T", "-l", str(LOOPS)]
@@ -60,8 +67,9 @@ def round_trip_ns(rig: Rig, tracer: Tracer) -> float:
     for _ in range(RUNS):
         process = rig.gated([*pinned, *pipe])
         with tracer(rig, process):
-            output = process.finish().stdout
-        best = min(best, 1000 * float(re.findall(r"([\d.]+) usecs/op", output)[0]))
+            before = children_cpu_seconds()
+            process.finish()
+            best = min(best, (children_cpu_seconds() - before) * 1e9 / LOOPS)
     return best
 
 
@@ -76,7 +84,7 @@ def bench_switch(rig: Rig) -> Iterator[Row]:
         "ns",
         {"offcputime": peer},
         ratio_at_most(ours, peer, 1, "offcputime"),
-        f"untraced: {best['none']:.0f} ns",
+        f"untraced, with perf's start: {best['none']:.0f} ns",
     )
 
 
