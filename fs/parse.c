@@ -2,7 +2,6 @@
 #include "fs/parse.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <semaphore.h>
 
 #include "base/clock.h"
@@ -46,12 +45,8 @@ DEFINE_CLEANUP(struct parse *, parse_unref)
 static void *run(void *argument)
 {
 	CLEANUP(parse_unref) struct parse *parse = argument;
-	struct passwd entry, *found = NULL;
-	char strings[4096];
 
 	pthread_setname_np(pthread_self(), "import");
-	getpwuid_r(parse->writer.uid, &entry, strings, sizeof(strings), &found);
-	parse->source.home = found ? found->pw_dir : NULL;
 	parse->err = writer_become(&parse->writer, &parse->why);
 	if (!parse->err)
 		parse->err = import_read(&parse->source, &parse->bundle, &parse->why);
@@ -108,6 +103,7 @@ int parse_upload(const struct parse_request *request, struct bundle *out, struct
 		.fd = fcntl(request->spool->fd, F_DUPFD_CLOEXEC, 0),
 		.size = request->spool->size,
 		.max_memory = request->max_memory,
+		.home = parse->writer.home[0] ? parse->writer.home : NULL,
 		.cancel = &parse->cancel,
 		.percent = &parse->percent,
 	};

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "fs/writer.h"
 
+#include <pwd.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -32,6 +33,23 @@ static FILE *open_proc(pid_t tid, const char *name)
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
 	return fopen(path, "re");
+}
+
+void writer_find_home(struct writer *writer, pid_t tid)
+{
+	CLEANUP(fclose) FILE *file = open_proc(tid, "environ");
+	CLEANUP(free) char *variable = NULL;
+	struct passwd entry, *found = NULL;
+	const char *home = NULL;
+	char strings[4096];
+	size_t capacity = 0;
+
+	while (!home && file && getdelim(&variable, &capacity, '\0', file) > 0)
+		home = after_prefix(variable, "HOME=");
+	if (!home && getpwuid_r(writer->uid, &entry, strings, sizeof(strings), &found) == 0 &&
+	    found)
+		home = found->pw_dir;
+	snprintf(writer->home, sizeof(writer->home), "%s", home && home[0] == '/' ? home : "");
 }
 
 struct thread_status {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -16,7 +17,11 @@ struct writer {
 	gid_t gid;
 	gid_t groups[WRITER_GROUPS_MAX];
 	size_t n_groups;
+	char home[PATH_MAX]; /* "" if it has none */
 };
+
+/* Takes HOME from the environment of a thread that waits in open(), else from the user's entry. */
+void writer_find_home(struct writer *writer, pid_t tid);
 
 /* Gives the calling thread, and those that it starts, these rights to files until it ends. */
 int writer_become(const struct writer *writer, struct why *why);

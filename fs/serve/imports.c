@@ -25,6 +25,7 @@ static int open_upload(struct job *job, struct upload **upload, struct why *why)
 		return explain(why, -EACCES, "only import/ takes new files: copy a profile there");
 	n_groups = fuse_req_getgroups(job->req, WRITER_GROUPS_MAX, writer.groups);
 	writer.n_groups = n_groups < 0 ? 0 : (size_t)MIN(n_groups, WRITER_GROUPS_MAX);
+	writer_find_home(&writer, caller->pid);
 	return upload_open(job->server->mount->uploads, name, &writer, upload, why);
 }
 

@@ -53,6 +53,21 @@ static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups)
 	fuse_reply_none(req);
 }
 
+/*
+ * Chromium and its kin ask for a file's size before they open it, and read no more than that. They
+ * do stop at an earlier end. A false size would harm archivers, so no other program gets it.
+ */
+static bool is_chromium(fuse_req_t req)
+{
+	CLEANUP(fclose) FILE *file = NULL;
+	char text[32];
+
+	snprintf(text, sizeof(text), "/proc/%d/comm", fuse_req_ctx(req)->pid);
+	file = fopen(text, "re");
+	return file && fgets(text, sizeof(text), file) &&
+	       (streq(text, "ThreadPoolForeg\n") || streq(text, "ThreadPoolBackg\n"));
+}
+
 static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
 	struct stat attributes;
@@ -61,6 +76,8 @@ static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 	if (refused_as_own(req))
 		return;
 	fill_attributes(server_of(req), node_of(req, id), &attributes);
+	if (node_of(req, id)->kind == NODE_FILE && attributes.st_size == 1 && is_chromium(req))
+		attributes.st_size = INT32_MAX;
 	fuse_reply_attr(req, &attributes, 0);
 }
 

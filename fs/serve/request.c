@@ -10,6 +10,7 @@
 
 #define PATH_BYTES_MAX 16384
 #define BLOCK_BYTES (128 * 1024)
+#define UPLOAD_BLOCK_BYTES (1024 * 1024) /* each write costs a thread */
 
 struct handle *handle_create(struct server *server)
 {
@@ -90,7 +91,7 @@ void fill_attributes(struct server *server, const struct node *node, struct stat
 		.st_uid = server->rights.owner,
 		.st_gid = server->rights.group,
 		.st_size = (off_t)size,
-		.st_blksize = BLOCK_BYTES,
+		.st_blksize = node->kind == NODE_UPLOAD ? UPLOAD_BLOCK_BYTES : BLOCK_BYTES,
 		.st_blocks = (blkcnt_t)((size + 511) / 512), /* or cp and tar look for holes */
 		.st_atim = born,
 		.st_mtim = born,

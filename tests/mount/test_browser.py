@@ -146,3 +146,9 @@ def test_an_io_page_shows_work_first_and_any_metric(browser, iorfs):
     assert "[pipe]" in browser.texts(".frame")
     browser.click("[aria-label=Metric] button", "bytes-written")
     assert ("/out", 100) in shares(browser)
+
+
+@in_both
+def test_a_file_opens_straight_from_the_mount(browser, snapshots, name):
+    browser.open(snapshots / "narrow" / name)
+    assert shares(browser) == [("[1000 more]", 10), ("all", 100), ("wide", 90)]
