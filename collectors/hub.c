@@ -257,6 +257,7 @@ static void add_status(struct runner *runner, struct buffer *out)
 		buffer_printf(out, "%s_%.*s\n", runner->collector->name, (int)len, line);
 		line += len + (line[len] == '\n');
 	}
+	out->err = out->err ?: lines.err;
 }
 
 void hub_status(struct hub *hub, struct buffer *out)

@@ -17,6 +17,7 @@ static void add_shell_word(struct buffer *out, const char *word)
 		else
 			buffer_add_char(out, *c);
 	buffer_add_char(out, '\'');
+	out->err = out->err ?: printable.err;
 }
 
 static void add_first_steps(const struct mount *mount, struct buffer *out)

@@ -152,7 +152,8 @@ void uploads_status(struct uploads *uploads, struct buffer *out)
 		escape_line(out, text_of(upload->name));
 		buffer_add_char(out, '\n');
 	}
-	buffer_add_text(out, buffer_text(&uploads->last));
+	if (!uploads->last.err)
+		buffer_add_text(out, buffer_text(&uploads->last));
 }
 
 /* rsync writes ".NAME.XXXXXX". */
