@@ -226,8 +226,8 @@ static void search(struct chooser *chooser, size_t target)
 
 	if (memory <= target)
 		return;
-	for (int step = 0; step < SEARCH_STEPS_MAX && high - low > 1 && low_memory < target;
-	     step++) {
+	for (int step = 0;
+	     step < SEARCH_STEPS_MAX && high - low > 1 + low / 16 && low_memory < target; step++) {
 		/* Memory is often linear in the nodes; where it is not, halving the ratio is sure.
 		 */
 		double share = (0.98 * (double)target - (double)low_memory) /

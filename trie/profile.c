@@ -52,7 +52,7 @@ int profile_create(const struct schema *schema, struct profile **out, struct why
 		return explain_oom(why);
 	rows_init(&profile->queued_rows, schema);
 	profile->serial = ++serial;
-	profile->sheet.ledger.start_ns = realtime_ns();
+	profile->sheet.ledger.start_ns = profile->sheet.ledger.end_ns = realtime_ns();
 	profile->memory = sheet_memory(&profile->sheet);
 	*out = TAKE(profile);
 	return 0;
@@ -112,6 +112,16 @@ void profile_tally(struct profile *profile, const char *name, uint64_t amount)
 		ledger_tally(&profile->queued_ledger, name, amount);
 }
 
+/* Under the write lock. */
+static void mark_changed(struct profile *profile)
+{
+	struct ledger *ledger = &profile->sheet.ledger;
+
+	profile->version++;
+	if (!profile->fixed_window)
+		ledger->end_ns = MAX(realtime_ns(), ledger->start_ns);
+}
+
 int profile_note(struct profile *profile, const char *format, ...)
 {
 	CLEANUP(free) char *note = NULL;
@@ -127,7 +137,7 @@ int profile_note(struct profile *profile, const char *format, ...)
 	}
 	pthread_rwlock_wrlock(&profile->lock);
 	ledger_note(&profile->sheet.ledger, note);
-	profile->version++;
+	mark_changed(profile);
 	pthread_rwlock_unlock(&profile->lock);
 	return 0;
 }
@@ -158,7 +168,7 @@ static void replace_sheet(struct profile *profile, const struct sheet *next, boo
 	profile->sheet = *next;
 	profile->resets += reset;
 	profile->fixed_window &= !reset;
-	profile->version++;
+	mark_changed(profile);
 	pthread_rwlock_unlock(&profile->lock);
 	profile->trie_failures = 0;
 	profile->fold_floor = 0;
@@ -204,7 +214,8 @@ static void publish(struct profile *profile)
 	rows_add_all(&sheet->rows, rows);
 	ledger_add(&sheet->ledger, ledger);
 	sheet_settle(sheet);
-	profile->version += rows_count(rows) || ledger->n_tallies || ledger->n_notes;
+	if (rows_count(rows) || ledger->n_tallies || ledger->n_notes)
+		mark_changed(profile);
 	pthread_rwlock_unlock(&profile->lock);
 
 	windows_add(&profile->windows, sheet->trie, rows, ledger);
@@ -263,7 +274,7 @@ int profile_reset(struct profile *profile, struct snapshot **last)
 	return 0;
 }
 
-struct snapshot *profile_snapshot(struct profile *profile)
+static struct snapshot *take_snapshot(struct profile *profile, bool until_now)
 {
 	struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
 
@@ -273,12 +284,22 @@ struct snapshot *profile_snapshot(struct profile *profile)
 	snapshot_share(snapshot, &profile->sheet);
 	snapshot->info.version = profile->version;
 	snapshot->resets = profile->resets;
-	if (!profile->fixed_window)
-		snapshot->sheet.ledger.end_ns = realtime_ns();
+	if (until_now && !profile->fixed_window)
+		snapshot->sheet.ledger.end_ns = MAX(realtime_ns(), profile->sheet.ledger.end_ns);
 	pthread_rwlock_unlock(&profile->lock);
 	snapshot->profile = profile->serial;
 	snapshot_describe(snapshot);
 	return snapshot;
+}
+
+struct snapshot *profile_snapshot(struct profile *profile)
+{
+	return take_snapshot(profile, true);
+}
+
+struct snapshot *profile_snapshot_settled(struct profile *profile)
+{
+	return take_snapshot(profile, false);
 }
 
 int window_open(struct profile *profile, struct window **out)

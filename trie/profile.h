@@ -58,6 +58,11 @@ int profile_reset(struct profile *profile, struct snapshot **last);
 
 /* Any thread. What was committed, for a moment of the read lock. NULL without memory. */
 struct snapshot *profile_snapshot(struct profile *profile);
+/*
+ * Any thread. The same, but its window ends at the last change and not now, so that snapshots of
+ * one version are alike in everything.
+ */
+struct snapshot *profile_snapshot_settled(struct profile *profile);
 /* Any thread. Grows with each commit that changed something, and each reset. */
 uint64_t profile_version(const struct profile *profile);
 /* Any thread. Bytes held as of the last commit. */

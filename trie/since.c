@@ -130,6 +130,8 @@ static int since_in_one_profile(const struct snapshot *after, const struct snaps
 	sheet_borrow(&sheet, &after->sheet);
 	if (!subtract(&sheet, &after->sheet.rows, aligned ? &before->sheet.rows : &moved, aligned))
 		return explain(why, -EIO, "the snapshots of one window disagree: report this bug");
+	/* A settled snapshot ends at its last change, which may precede the other's end. */
+	sheet.ledger.end_ns = MAX(sheet.ledger.end_ns, before->sheet.ledger.end_ns);
 	subtract_ledger(&sheet.ledger, &before->sheet.ledger);
 	return sheet_freeze(&sheet, out, why);
 }

@@ -5,7 +5,6 @@
  * nanoseconds.
  */
 #include <inttypes.h>
-#include <sys/resource.h>
 
 #include "base/array.h"
 #include "base/bucket.h"
@@ -50,12 +49,17 @@ static void report(const char *name, uint64_t value)
 	printf("%s %" PRIu64 "\n", name, value);
 }
 
+/* getrusage() would start from the peak of the parent. */
 static uint64_t peak_bytes(void)
 {
-	struct rusage usage;
+	CLEANUP(fclose) FILE *status = fopen("/proc/self/status", "re");
+	char line[256];
 
-	getrusage(RUSAGE_SELF, &usage);
-	return (uint64_t)usage.ru_maxrss * 1024;
+	while (status && fgets(line, sizeof(line), status))
+		if (after_prefix(line, "VmHWM:"))
+			return strtoull(after_prefix(line, "VmHWM:"), NULL, 10) * 1024;
+	check(explain(&why, -ENOENT, "/proc/self/status has no VmHWM: mount /proc"));
+	return 0;
 }
 
 static void add_call(struct profile *profile, uint64_t number, struct buffer *path)

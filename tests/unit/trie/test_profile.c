@@ -80,6 +80,27 @@ TEST(the_version_grows_only_with_a_change)
 	assert_true(profile_version(profile) > version);
 }
 
+TEST(a_settled_snapshot_ends_at_the_last_change)
+{
+	PROFILE *profile = new_profile(&model_schema);
+	SNAPSHOT *empty = profile_snapshot_settled(profile), *first = NULL, *now = NULL;
+	SNAPSHOT *second = NULL, *added = NULL;
+
+	add_path(profile, "/a", 1);
+	profile_commit(profile);
+	first = profile_snapshot_settled(profile);
+	profile_commit(profile);
+	now = take(profile);
+	second = profile_snapshot_settled(profile);
+	added = since(second, now);
+	assert_int_equal(snapshot_info(empty)->end_ns, snapshot_info(empty)->start_ns);
+	assert_in_range(snapshot_info(first)->end_ns, snapshot_info(empty)->end_ns + 1,
+			snapshot_info(now)->end_ns);
+	assert_int_equal(snapshot_info(second)->end_ns, snapshot_info(first)->end_ns);
+	assert_int_equal(snapshot_info(added)->start_ns, snapshot_info(now)->end_ns);
+	assert_int_equal(snapshot_info(added)->end_ns, snapshot_info(now)->end_ns);
+}
+
 TEST(rotation_puts_each_event_in_one_window)
 {
 	PROFILE *profile = new_profile(&model_schema);
