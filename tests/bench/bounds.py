@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator
 
 from bench.common import Row, at_most, resident_bytes
-from harness import Mount, Rig, workload
+from harness import COLLECT_ALL, Mount, Rig, workload
 
 MIB = 1 << 20
 
@@ -35,8 +35,7 @@ def bench_paths(rig: Rig) -> Iterator[Row]:
 
 def bench_processes(rig: Rig) -> Iterator[Row]:
     (rig.dir / "f").write_text("x")
-    options = ("--collect", "io,cpu,offcpu,locks", "--max-memory", "16M")
-    mount = rig.attach(rig.gated(["true"]), *options)
+    mount = rig.attach(rig.gated(["true"]), *COLLECT_ALL, "--max-memory", "16M")
     watch(rig, mount, "processes", 100_000, "f")
     yield peak("100,000 short processes, all collectors", mount, "pread64", 100_000)
 

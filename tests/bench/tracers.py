@@ -22,7 +22,9 @@ class Subject:
     cgroup: Path | None = None
 
     def pids(self) -> list[str]:
-        return (self.cgroup / "cgroup.procs").read_text().split() if self.cgroup else [f"{self.pid}"]
+        if self.cgroup:
+            return (self.cgroup / "cgroup.procs").read_text().split()
+        return [f"{self.pid}"]
 
     def predicate(self) -> str:
         return f"cgroup == {self.cgroup.stat().st_ino}" if self.cgroup else f"pid == {self.pid}"
@@ -34,7 +36,9 @@ Tracer = Callable[[Rig, Subject], contextlib.AbstractContextManager[Clock]]
 
 BY_DESCRIPTOR = """
 tracepoint:raw_syscalls:sys_enter /SUBJECT/ { @entry[tid] = nsecs; @fd[tid] = args->args[0]; }
-tracepoint:raw_syscalls:sys_exit /@entry[tid]/ { @ns[args->id, @fd[tid]] = sum(nsecs - @entry[tid]); }
+tracepoint:raw_syscalls:sys_exit /@entry[tid]/ {
+    @ns[args->id, @fd[tid]] = sum(nsecs - @entry[tid]);
+}
 """
 BY_PATH_ARGUMENT = """
 tracepoint:syscalls:sys_enter_openat, tracepoint:syscalls:sys_enter_newfstatat /SUBJECT/ {

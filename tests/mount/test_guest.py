@@ -4,11 +4,10 @@
 from pathlib import Path
 
 import pytest
-from harness import frames, workload
+from harness import COLLECT_ALL, COLLECTORS, frames, workload
 
 pytestmark = pytest.mark.guest
 
-ALL = ("--collect", "io,cpu,offcpu,locks")
 SECOND_CPU = Path("/sys/devices/system/cpu/cpu1/online")
 SPIN = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
 NO_BTF = "mount -t tmpfs tmpfs /sys/kernel/btf"
@@ -49,11 +48,11 @@ def test_the_scope_narrows_and_widens_again(iorfs):
 
 
 def test_every_collector_watches_the_whole_system_but_not_iorfs(iorfs):
-    mount = iorfs.mount(*ALL)
+    mount = iorfs.mount(*COLLECT_ALL)
     iorfs.sh(["dash", "-c", f"{SPIN}; sleep 0.5"])
     assert mount.total("cpu/process=dash/by-stack/samples.collapsed") > 0
     assert mount.total("offcpu/process=sleep/by-stack/duration.collapsed") > 0.4e9
-    for profile in (".", "cpu", "offcpu", "threads", "locks"):
+    for profile in (".", "threads", *COLLECTORS[1:]):
         assert not {mount.pid, 0} & {r["pid"] for r in mount.table(f"{profile}/by=pid/table.tsv")}
 
 
@@ -66,7 +65,7 @@ def second_cpu():
 @pytest.mark.parametrize("online_at_first", [False, True], ids=["added", "returned"])
 def test_a_cpu_that_comes_online_is_watched(iorfs, second_cpu, online_at_first):
     second_cpu(online_at_first)
-    mount = iorfs.mount(*ALL)
+    mount = iorfs.mount(*COLLECT_ALL)
     second_cpu(False)
     second_cpu(True)
     iorfs.sh(preads(iorfs, 1000, "taskset", "-c", "1"))

@@ -8,12 +8,11 @@ import signal
 import time
 
 import pytest
-from harness import frames, need, wait_for
+from harness import COLLECT_ALL, frames, need, wait_for
 from harness.servers import Nginx, Postgres
 
 pytestmark = pytest.mark.timeout(300)
 
-ALL = ("--collect", "io,cpu,offcpu,locks")
 WAL = "name~^[0-9A-F]{24}$"
 BLOCK = 8192
 
@@ -37,7 +36,7 @@ class Database:
         self.cgroup = rig.cgroup()
         self.server = Postgres(rig, self.cgroup, "shared_buffers=4MB", "wal_level=minimal",
                                "max_wal_senders=0")  # fmt: skip
-        self.mount = rig.mount("--cgroup", self.cgroup, *ALL)
+        self.mount = rig.mount("--cgroup", self.cgroup, *COLLECT_ALL)
         self.mount.ctl("start cpu hz=499")
         self.rig = rig
 
@@ -107,7 +106,7 @@ def test_nginx_serves_the_requests_and_bytes_that_it_logs(iorfs):
     cgroup = iorfs.cgroup()
     server = Nginx(iorfs, cgroup)
     (server.root / "page").write_bytes(bytes(20_000))
-    mount = iorfs.mount("--cgroup", cgroup, *ALL)
+    mount = iorfs.mount("--cgroup", cgroup, *COLLECT_ALL)
     for client in [iorfs.spawn([*wrk, f"{server.url}/{name}"]) for name in ("page", "absent")]:
         client.finish()
     os.kill(server.process.pid, signal.SIGQUIT)
