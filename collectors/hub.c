@@ -138,7 +138,8 @@ void hub_drain(struct hub *hub)
 			runner_drain(&hub->runners[i], asked_ns);
 }
 
-int hub_take(struct hub *hub, const char *only, struct bundle *out, struct why *why)
+static int freeze(struct hub *hub, const char *only, struct snapshot *(*take)(struct profile *),
+		  struct bundle *out, struct why *why)
 {
 	uint64_t asked_ns = monotonic_ns();
 	struct shown list[BUNDLE_MAX];
@@ -147,7 +148,7 @@ int hub_take(struct hub *hub, const char *only, struct bundle *out, struct why *
 
 	for (; bundle.count < count; bundle.count++) {
 		runner_drain(list[bundle.count].runner, asked_ns);
-		bundle.parts[bundle.count] = profile_snapshot(list[bundle.count].profile);
+		bundle.parts[bundle.count] = take(list[bundle.count].profile);
 		if (!bundle.parts[bundle.count]) {
 			bundle_deinit(&bundle);
 			return explain_oom(why);
@@ -155,6 +156,16 @@ int hub_take(struct hub *hub, const char *only, struct bundle *out, struct why *
 	}
 	*out = bundle;
 	return 0;
+}
+
+int hub_take(struct hub *hub, struct bundle *out, struct why *why)
+{
+	return freeze(hub, NULL, profile_snapshot, out, why);
+}
+
+int hub_peek(struct hub *hub, const char *only, struct bundle *out, struct why *why)
+{
+	return freeze(hub, only, profile_snapshot_settled, out, why);
 }
 
 /* The profiles of one collector end at the same drain. */

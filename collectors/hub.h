@@ -41,13 +41,18 @@ size_t hub_memory(struct hub *hub);
 /* Commits every event that has ended. */
 void hub_drain(struct hub *hub);
 
-/* Drains and freezes the profile whose schema is named only, or all for NULL. */
-int hub_take(struct hub *hub, const char *only, struct bundle *out, struct why *why);
+/* Drains and freezes all profiles, with windows that end now. */
+int hub_take(struct hub *hub, struct bundle *out, struct why *why);
+/*
+ * The same for the profile whose schema is named only, or all for NULL. A window ends with its last
+ * data, so that one version always gives the same bytes.
+ */
+int hub_peek(struct hub *hub, const char *only, struct bundle *out, struct why *why);
 
 /* Empties the profiles. last, unless NULL, gets what they held; after a failure, some of it. */
 int hub_reset(struct hub *hub, struct bundle *last, struct why *why);
 
-/* The same choice of profiles as hub_take(), for what happens from the open to the close. */
+/* The same choice of profiles as hub_peek(), for what happens from the open to the close. */
 struct hub_window {
 	struct window *parts[BUNDLE_MAX];
 	struct runner *runners[BUNDLE_MAX];

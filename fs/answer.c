@@ -18,7 +18,7 @@ static int take_live(struct work *work, const struct sleeper *sleeper, struct wh
 	int err;
 
 	if (!question->next_ns)
-		return hub_take(work->mount->hub, only, &work->live, why);
+		return hub_peek(work->mount->hub, only, &work->live, why);
 	err = hub_window_open(work->mount->hub, only, &window, why);
 	if (err)
 		return err;
@@ -68,7 +68,7 @@ static int gather(const struct work *work, const struct schema *schema, struct s
 	CLEANUP(snapshot_unref) struct snapshot *whole = NULL;
 	int err = 0;
 
-	if (question->summed)
+	if (question->sources.count && question->summed)
 		err = sum_sources(work, schema->name, &whole, why);
 	else
 		whole = snapshot_ref(bundle_find(source, schema->name));

@@ -53,7 +53,7 @@ int render_status(struct mount *mount, struct buffer *out, struct why *why)
 {
 	CLEANUP(free) struct settings *settings = malloc(sizeof(*settings));
 	DEINIT(bundle_deinit) struct bundle live = {};
-	int err = settings ? hub_take(mount->hub, NULL, &live, why) : explain_oom(why);
+	int err = settings ? hub_take(mount->hub, &live, why) : explain_oom(why);
 	struct store_usage usage = store_usage(mount->store);
 
 	if (err)

@@ -170,19 +170,25 @@ static struct stored *empty_slot(struct store *store, struct claim *slot)
 	return stored;
 }
 
-int store_remove(struct store *store, const char *name)
+static struct stored *take_out(struct store *store, const char *name)
 {
-	CLEANUP(stored_unref) struct stored *removed = NULL; /* freed after the unlock */
 	GUARD(&store->lock);
 	size_t position;
 	struct claim *slot = locate(store, name, &position);
+	struct stored *stored = slot && slot->stored ? empty_slot(store, slot) : NULL;
 
-	if (!slot || !slot->stored)
-		return -ENOENT;
-	removed = empty_slot(store, slot);
-	store->changes++;
-	drop_if_unused(store, slot);
-	return 0;
+	if (stored) {
+		store->changes++;
+		drop_if_unused(store, slot);
+	}
+	return stored;
+}
+
+int store_remove(struct store *store, const char *name)
+{
+	CLEANUP(stored_unref) struct stored *removed = take_out(store, name);
+
+	return removed ? 0 : -ENOENT;
 }
 
 static size_t bundle_memory(const struct bundle *bundle, const bool pays[BUNDLE_MAX])

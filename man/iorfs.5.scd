@@ -102,7 +102,8 @@ _F_*~*_RE_
 	Calls of at least _TIME_, which is 1, 2 or 5 times a power of ten.
 
 *mask=*_RE_
-	Each match in a path or frame becomes \*, and rows merge: mask=[0-9]+/by-path/
+	Each match in a whole path, or in a frame of a stack, becomes \*, and rows
+	merge: mask=[0-9]+/by-path/
 
 *depth=*_N_
 	Paths and stacks cut to _N_ frames.
@@ -162,13 +163,14 @@ printf of bash makes a write for each.
 
 An open file never changes, except version. It holds every call that returned
 before the open began, so no script needs a sleep. Nothing that iorfs does, and
-no call on its own mount, shows in a profile.
+no call on its own mount, shows in a profile. The window of a live file ends
+with its last data; that of a snapshot ends when it was taken.
 
 A file is rendered when it is opened. Until then *stat*(2) gives its size as 1,
 and from then on *fstat*(2) gives the true one. cat, cp, tail, wc, cmp, tar,
-rsync, sendfile and mmap all get the same bytes. A tool that trusts the size
-without opening the file, as diff -q does, needs a redirection: diff -q - old <
-new
+rsync, sendfile and mmap all get the same bytes. Chromium, which asks only before
+it opens, is told a size that is large enough. Any other tool that does so, such
+as cpio or diff -q, needs a copy of the file.
 
 # SEE ALSO
 

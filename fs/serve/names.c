@@ -206,7 +206,7 @@ static int freeze(struct mount *mount, const char *name, struct why *why)
 			       "only snapshots/ takes new directories: mkdir snapshots/NAME");
 	err = store_claim(mount->store, name, &claim, why);
 	if (!err)
-		err = hub_take(mount->hub, NULL, &bundle, why);
+		err = hub_take(mount->hub, &bundle, why);
 	return err ? err : claim_put(claim, &bundle, false, why);
 }
 

@@ -190,7 +190,7 @@ static void leave_results(void *context)
 	daemon_notify("STOPPING=1");
 	if (options->mountpoint && !options->save)
 		return;
-	err = hub_take(service->mount.hub, NULL, &bundle, &why);
+	err = hub_take(service->mount.hub, &bundle, &why);
 	if (!err && !options->mountpoint)
 		err = summary_print(&bundle, &why);
 	if (!err && options->save)
