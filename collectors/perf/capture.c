@@ -26,11 +26,21 @@ static void take_copy_of_stack(struct perf_capture *capture, const struct perf_s
 	registers_from_perf(&capture->registers, sample->regs_abi, sample->regs_mask, values);
 	capture->sample.registers = &capture->registers;
 	capture->sample.bytes = sample->stack.bytes;
-	capture->sample.n_bytes = sample->stack.len;
+	/* perf never reads the last word. Without it, both cut a deep stack at the same frame. */
+	capture->sample.n_bytes = sample->stack.len - MIN(sample->stack.len, sizeof(uint64_t));
+}
+
+/* For most of an execve, the user's registers are those of a program that is no longer mapped. */
+static bool is_in_exec(const struct stack_sample *sample, const struct space *space)
+{
+	uint64_t ip = sample->registers ? sample->registers->values[REGISTER_IP] :
+		      sample->n_user	? sample->user[0] : 0;
+
+	return sample->n_kernel && ip && space && !space_covers(space, ip);
 }
 
 void perf_capture_fill(struct perf_capture *capture, const struct perf_sample *sample,
-		       enum perf_stack_parts parts)
+		       const struct space *space, enum perf_stack_parts parts)
 {
 	struct stack_sample *out = &capture->sample;
 	size_t count = MIN(sample->callchain.count, ARRAY_SIZE(capture->chain));
@@ -47,6 +57,8 @@ void perf_capture_fill(struct perf_capture *capture, const struct perf_sample *s
 		out->leaf_only = !out->registers;
 	}
 
+	if (parts == PERF_STACK_WHOLE && is_in_exec(out, space))
+		*out = (struct stack_sample){ out->kernel, out->n_kernel, .truncated = true };
 	if (!(parts & PERF_STACK_KERNEL))
 		out->n_kernel = 0;
 	if (!(parts & PERF_STACK_USER))

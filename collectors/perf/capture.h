@@ -11,5 +11,11 @@ struct perf_capture {
 	uint64_t chain[STACK_DEPTH_MAX];
 };
 
+static inline struct perf_stack perf_stack_of(struct trie *trie, struct named_stack named)
+{
+	return (struct perf_stack){ named.node, trie_child(trie, NODE_ROOT, named.module) };
+}
+
+/* space is that of the sample, or NULL. */
 void perf_capture_fill(struct perf_capture *capture, const struct perf_sample *sample,
-		       enum perf_stack_parts parts);
+		       const struct space *space, enum perf_stack_parts parts);

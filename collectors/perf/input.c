@@ -152,6 +152,12 @@ static int data_ends_early(const struct perf_input *input, struct why *why)
 	return perf_input_corrupt(input->offset, "a record passes the end of the data", why);
 }
 
+static void report_progress(const struct perf_input *input)
+{
+	if (input->source->percent)
+		atomic_store(input->source->percent, (unsigned)(input->offset * 100 / input->source->size));
+}
+
 static int read_more(struct perf_input *input, struct why *why)
 {
 	const struct import_source *source = input->source;
@@ -167,8 +173,7 @@ static int read_more(struct perf_input *input, struct why *why)
 	len = MIN(BLOCK_BYTES - lane->len, input->end - from);
 	err = perf_input_pread(source, lane->block->bytes + lane->len, len, from, why);
 	lane->len += len;
-	if (source->percent)
-		atomic_store(source->percent, (unsigned)(from * 100 / source->size));
+	report_progress(input);
 	return err;
 }
 
@@ -209,6 +214,7 @@ static int start_unpacking(struct perf_input *input, const struct perf_piece *pi
 	input->packed = (ZSTD_inBuffer){ packed.bytes, packed.len };
 	input->packed_offset = piece->offset;
 	input->unpacking = true;
+	report_progress(input);
 	return 0;
 }
 

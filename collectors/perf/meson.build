@@ -10,6 +10,7 @@ perf = declare_dependency(
     'metric_names.c',
     'order.c',
     'perf_data.c',
+    'pipeline.c',
     'proc.c',
     'record.c',
     'samples.c',

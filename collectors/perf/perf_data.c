@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/perf/perf_data.h"
 
-#include <inttypes.h>
-
 #include "base/array.h"
 #include "base/units.h"
 #include "collectors/perf/counters.h"
@@ -11,6 +9,7 @@
 #include "collectors/perf/tasks_feed.h"
 
 #define QUEUED_MAX (1U << 21)
+#define SYMBOLS_BYTES_MAX (192U << 20)
 #define SAMPLES_PER_COMMIT 4096
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define MISC_LOST_BY_FILTER (1U << 15)
@@ -316,6 +315,7 @@ static void add_tallies(struct reader *reader)
 		{ "lost_unknown_event", reader->of_unknown_events },
 		{ "binaries_missing", counters.binaries_missing },
 		{ "binaries_mismatched", counters.binaries_mismatched },
+		{ "binaries_too_large", counters.binaries_too_large },
 	};
 
 	profile_tally(reader->profile, "lost_samples",
@@ -332,10 +332,9 @@ static int add_notes(struct reader *reader)
 	struct symbols_counters counters = symbols_counters(reader->symbols);
 	uint64_t unnamed = counters.binaries_missing + counters.binaries_mismatched;
 	const char *host = reader->file.host;
-	int err = profile_note(
-		reader->profile, "Recorded by perf%s%s: %s of samples. Binaries read: %" PRIu64 ".",
-		host ? " on " : "", host ?: "", human_time(reader->last_ns - reader->first_ns).text,
-		counters.binaries_loaded);
+	int err = profile_note(reader->profile, "Recorded by perf%s%s: %s of samples.",
+			       host ? " on " : "", host ?: "",
+			       human_time(reader->last_ns - reader->first_ns).text);
 
 	if (!err && unnamed)
 		err = profile_note(
@@ -352,7 +351,7 @@ static int add_notes(struct reader *reader)
 static int finish(struct reader *reader, struct bundle *out, struct why *why)
 {
 	uint64_t base_ns = reader->file.realtime_base_ns;
-	struct snapshot *snapshot;
+	CLEANUP(snapshot_unref) struct snapshot *snapshot = NULL;
 	int err = deliver_until(reader, UINT64_MAX, why);
 
 	if (!err && !reader->file.n_events)
@@ -375,15 +374,18 @@ static int finish(struct reader *reader, struct bundle *out, struct why *why)
 	if (err)
 		return err;
 	snapshot = profile_snapshot(reader->profile);
-	if (!snapshot)
+	if (!snapshot || snapshot_tally(snapshot, "lost_no_memory"))
 		return explain_oom(why);
-	*out = (struct bundle){ { snapshot }, 1 };
+	if (snapshot_tally(snapshot, "lost_overflow"))
+		return explain(why, -EINVAL,
+			       "the recording is corrupt, its periods add up to more than 64 bits: copy or record it again");
+	*out = (struct bundle){ { TAKE(snapshot) }, 1 };
 	return 0;
 }
 
 int perf_data_read(const struct import_source *source, struct bundle *out, struct why *why)
 {
-	const struct symbols_options options = { .recorded = true, .home = source->home };
+	const struct symbols_options options = { .recorded = true, .home = source->home, .max_memory = SYMBOLS_BYTES_MAX };
 	DEINIT(reader_deinit) struct reader reader = { .source = source };
 	struct perf_piece piece;
 	int err = perf_file_open(&reader.file, source, why);

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "collectors/perf/consumer.h"
 #include "collectors/perf/metric_names.h"
+#include "collectors/perf/pipeline.h"
 
 enum {
 	COLUMN_TASK,
@@ -27,6 +28,7 @@ static const struct view views[] = {
 struct samples {
 	struct profile *profile;
 	struct perf_stacks *stacks;
+	struct perf_pipeline *pipeline;
 	struct metric metrics[METRICS_MAX];
 	struct metric_name names[METRICS_MAX];
 	uint32_t name_ids[METRICS_MAX];
@@ -70,6 +72,32 @@ static int add_metric(struct samples *samples, const struct perf_recording *reco
 	return 0;
 }
 
+static void add_row(void *context, const struct perf_ticket *ticket, struct perf_stack stack)
+{
+	struct samples *samples = context;
+	unsigned metric = samples->metric_of_event[ticket->event];
+	const uint32_t key[N_COLUMNS] = {
+		[COLUMN_TASK] = ticket->task,
+		[COLUMN_STACK] = stack.node,
+		[COLUMN_PLACE] = trie_child(profile_trie(samples->profile), stack.module,
+					    samples->name_ids[metric]),
+	};
+
+	samples->values[metric] = ticket->period;
+	samples->values[0] = 1;
+	profile_add(samples->profile, key, samples->values);
+	samples->values[metric] = 0;
+}
+
+static void destroy(void *state)
+{
+	struct samples *samples = state;
+
+	perf_pipeline_destroy(samples->pipeline);
+	perf_stacks_destroy(samples->stacks);
+	free(samples);
+}
+
 static bool accepts(const struct perf_recording *recording)
 {
 	(void)recording;
@@ -101,8 +129,11 @@ static int create(const struct perf_recording *recording, struct profile **out, 
 		samples->name_ids[i] =
 			trie_name(profile_trie(profile), text_of(samples->names[i].text));
 	samples->stacks = perf_stacks_create(recording->tasks, profile);
-	if (!samples->stacks)
+	samples->pipeline = perf_pipeline_create(recording->tasks, profile, add_row, samples);
+	if (!samples->stacks || !samples->pipeline) {
+		destroy(TAKE(samples));
 		return explain_oom(why);
+	}
 	*out = samples->profile = TAKE(profile);
 	*state = TAKE(samples);
 	return 0;
@@ -111,32 +142,22 @@ static int create(const struct perf_recording *recording, struct profile **out, 
 static void add_sample(void *state, const struct perf_sample *sample)
 {
 	struct samples *samples = state;
-	unsigned metric = samples->metric_of_event[sample->event];
-	struct perf_stack stack = perf_stacks_add(samples->stacks, sample, PERF_STACK_WHOLE);
-	const uint32_t key[N_COLUMNS] = {
-		[COLUMN_TASK] = perf_stacks_task(samples->stacks, sample),
-		[COLUMN_STACK] = stack.node,
-		[COLUMN_PLACE] = trie_child(profile_trie(samples->profile), stack.module,
-					    samples->name_ids[metric]),
-	};
+	const struct perf_ticket ticket = { sample->period, perf_stacks_task(samples->stacks, sample),
+					    sample->event };
 
-	samples->values[metric] = sample->period;
-	samples->values[0] = 1;
-	profile_add(samples->profile, key, samples->values);
-	samples->values[metric] = 0;
+	perf_pipeline_add(samples->pipeline, sample, &ticket);
 }
 
-static void destroy(void *state)
+static void finish(void *state, uint64_t end_ns)
 {
-	struct samples *samples = state;
-
-	perf_stacks_destroy(samples->stacks);
-	free(samples);
+	(void)end_ns;
+	perf_pipeline_flush(((struct samples *)state)->pipeline);
 }
 
 const struct perf_consumer perf_samples_consumer = {
 	.accepts = accepts,
 	.create = create,
 	.sample = add_sample,
+	.finish = finish,
 	.destroy = destroy,
 };

@@ -51,13 +51,14 @@ struct perf_stack perf_stacks_add(struct perf_stacks *stacks, const struct perf_
 				  enum perf_stack_parts parts)
 {
 	struct trie *trie = profile_trie(stacks->profile);
+	const struct space *space = perf_tasks_space_at(stacks->tasks, sample);
 	struct named_stack named;
 
-	perf_capture_fill(&stacks->capture, sample, parts);
+	perf_capture_fill(&stacks->capture, sample, space, parts);
 	walker_bind(stacks->walker, trie, profile_generation(stacks->profile));
-	named = walker_stack(stacks->walker, perf_tasks_space_at(stacks->tasks, sample),
+	named = walker_stack(stacks->walker, space,
 			     &stacks->capture.sample);
-	return (struct perf_stack){ named.node, trie_child(trie, NODE_ROOT, named.module) };
+	return perf_stack_of(trie, named);
 }
 
 uint32_t perf_stacks_task(struct perf_stacks *stacks, const struct perf_sample *sample)

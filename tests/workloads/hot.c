@@ -11,13 +11,13 @@ static inline __attribute__((always_inline)) void weigh(void)
 	spin_us(3 * quarter_us);
 }
 
-static __attribute__((noipa)) int compare(const void *a, const void *b)
+static __attribute__((noinline)) int compare(const void *a, const void *b)
 {
 	weigh();
 	return *(const int *)a - *(const int *)b;
 }
 
-static __attribute__((noipa)) int sort_pair(void)
+static __attribute__((noinline)) int sort_pair(void)
 {
 	int pair[] = { 2, 1 };
 
@@ -25,7 +25,7 @@ static __attribute__((noipa)) int sort_pair(void)
 	return pair[0];
 }
 
-static __attribute__((noipa)) void beside(void)
+static __attribute__((noinline)) void beside(void)
 {
 	spin_us(quarter_us);
 }

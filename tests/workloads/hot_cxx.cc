@@ -11,14 +11,14 @@ long quarter_us;
 template <typename T> struct Scale {
 	[[gnu::always_inline]] static void weigh() { spin_us(3 * quarter_us); }
 
-	[[gnu::noipa]] static int compare(const void *a, const void *b)
+	[[gnu::noinline]] static int compare(const void *a, const void *b)
 	{
 		weigh();
 		return *static_cast<const T *>(a) - *static_cast<const T *>(b);
 	}
 };
 
-[[gnu::noipa]] void beside() { spin_us(quarter_us); }
+[[gnu::noinline]] void beside() { spin_us(quarter_us); }
 
 }
 

@@ -15,7 +15,7 @@
 #include "spin.h"
 
 #define WORK(name)                              \
-	static __attribute__((noipa)) void name(void) \
+	static __attribute__((noinline)) void name(void) \
 	{                                       \
 		spin_us(100000);                \
 	}
@@ -68,7 +68,7 @@ static void *outlive_leader(void *leader)
 	return NULL;
 }
 
-static __attribute__((noipa)) void briefly(void)
+static __attribute__((noinline)) void briefly(void)
 {
 	spin_us(2000);
 }

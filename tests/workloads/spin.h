@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static inline long thread_cpu_us(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	/* Not through the vDSO, which perf, the oracle, cannot always unwind. */
+	syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
 	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: MIT
+"""How fast perf.data becomes collapsed text, and what a live CPU profile costs."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bench.common import (
+    Row,
+    at_most,
+    best_of,
+    cpu_seconds,
+    ratio_at_most,
+    resident_bytes,
+    wall_seconds,
+)
+from harness import ROOT, Rig, need, workload
+
+PERFPARSER = "/usr/lib/x86_64-linux-gnu/libexec/hotspot-perfparser"
+OFFLINE = {"DEBUGINFOD_URLS": ""}
+
+
+def rustc_runs(rig: Rig, runs: int) -> str:
+    """A script. It calls the compiler itself, where `rustc` is the proxy of rustup."""
+    rustc = Path(rig.sh([need("rustc"), "--print", "sysroot"]).strip(), "bin/rustc")
+    source = ROOT / "tests/workloads/hot_rust.rs"
+    return f"for i in $(seq {runs}); do {rustc} --edition=2021 -O -o out-$$ {source}; done"
+
+
+def record(rig: Rig, name: str, script: str, *options: str) -> Path:
+    perf = [need("perf"), "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-m", "16M"]
+    rig.sh([*perf, *options, "-o", name, "bash", "-ec", script], timeout=1200, env=OFFLINE)
+    return rig.dir / name
+
+
+def to_collapsed(rig: Rig, recording: Path) -> tuple[float, int, int]:
+    """On a new mount: the seconds from `cp` to the last line, the peak memory, the samples."""
+    mount = rig.empty()
+    stacks = "snapshots/p/by-stack/samples.collapsed"
+    script = f"cp {recording} import/p; cat {stacks} > /dev/null"
+    seconds = wall_seconds(lambda: mount.sh(script, timeout=600))
+    result = seconds, resident_bytes(mount.pid, "VmHWM"), mount.total(stacks)
+    mount.unmount()
+    return result
+
+
+def bench_rustc(rig: Rig) -> Iterator[Row]:
+    data = record(rig, "rustc.data", rustc_runs(rig, 40), "-F", "999", "--call-graph", "dwarf")
+
+    def timed(script: str) -> Callable[[], float]:
+        return lambda: wall_seconds(lambda: rig.sh(script, timeout=600, env=OFFLINE))
+
+    script = "perf script --no-inline"
+    contenders = {
+        "iorfs": lambda: to_collapsed(rig, data)[0],
+        script: timed(f"{script} -i {data} > /dev/null"),
+    }
+    if shutil.which("samply"):
+        contenders["samply import (no names)"] = timed(f"samply import -s -o out.json {data}")
+    best = best_of(contenders)
+    ours = best.pop("iorfs")
+    work = "40 rustc runs with DWARF, to collapsed text with inlined frames"
+    note = f"{to_collapsed(rig, data)[2]:,} samples, {data.stat().st_size / 1e6:.0f} MB"
+    yield Row(work, ours, "s", best, ratio_at_most(ours, best[script], 1 / 3, script), note)
+
+    peer = "hotspot-perfparser"
+    best = best_of({peer: timed(f"{need(PERFPARSER)} --input {data} --output /dev/null")}, 2)
+    yield Row("The same", ours, "s", best, ratio_at_most(ours, best[peer], 1 / 20, peer))
+
+
+def bench_large(rig: Rig) -> Iterator[Row]:
+    """One recording, whole and ended at a tenth of its size."""
+    per_byte = []
+    for size in ("150M", "1500M"):
+        options = ["-F", "4999", "--call-graph", "dwarf", f"--max-size={size}"]
+        data = record(rig, "large.data", "trap exit TERM; " + rustc_runs(rig, 2000), *options)
+        seconds, memory, samples = min(to_collapsed(rig, data) for _ in range(3))
+        length = data.stat().st_size
+        per_byte.append(seconds / length)
+        yield Row(f"A recording of {length / 1e6:,.0f} MB", seconds, "s", note=f"{samples:,} samples")
+        data.unlink()
+    growth = per_byte[1] / per_byte[0]
+    yield Row("Time for a byte, large over small", growth, "", target=at_most(growth, 1.2, ""))
+    yield Row("Peak memory for the large one", memory, "B", target=at_most(memory, 500e6, "B"))
+
+
+def bench_live(rig: Rig) -> Iterator[Row]:
+    """With every CPU busy. The daemon's time includes its first reading of each binary."""
+    cpus = len(os.sched_getaffinity(0))
+    loads = {
+        "one program": f"{workload('hot', '-O2 -fomit-frame-pointer')} 1000000",
+        "rustc runs": rustc_runs(rig, 100_000),
+    }
+    for name, script in loads.items():
+        load = rig.gated(["bash", "-c", f"bash -c '{script}' & " * cpus + "wait"])
+        mount = rig.attach(load, "--collect", "cpu")
+        load.resume()
+        time.sleep(30)
+        samples = mount.total("cpu/by-stack/samples.collapsed")
+        share = 100 * cpu_seconds(mount.pid) / (30 * cpus)
+        memory = resident_bytes(mount.pid, "VmHWM")
+        work = f"30 s at 99 Hz with DWARF, {name}"
+        note = f"{samples:,} samples; lost: {sum(mount.losses().values())}"
+        yield Row(f"{work}: share of the machine", share, "%", {}, at_most(share, 1, "%"), note)
+        yield Row(f"{work}: peak memory", memory, "B", target=at_most(memory, 150e6, "B"))
+        load.kill()
+        mount.unmount()
+
+
+def bench_sampled_program(rig: Rig) -> Iterator[Row]:
+    """What the kernel takes from a program for its samples, measured at a rate that shows it."""
+
+    def cpu_time(hz: int) -> float:
+        program = rig.gated("TIMEFORMAT=%3U+%3S; time head -c 300M /dev/zero | sha256sum")
+        mount = rig.attach(program, "--collect", "none")
+        if hz:
+            mount.ctl(f"start cpu hz={hz}")
+        seconds = sum(map(float, program.finish().stderr.split("+")))
+        mount.unmount()
+        return seconds
+
+    best = best_of({"bare": lambda: cpu_time(0), "sampled": lambda: cpu_time(9900)})
+    share = best["sampled"] / best["bare"] - 1
+    yield Row("Time added to a sampled program at 99 Hz", share, "%", note="1/100 of that at 9,900 Hz")
