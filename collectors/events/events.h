@@ -27,7 +27,7 @@ struct events_config {
 	const struct event_spec *specs; /* copied, but not what they point to; with none, it only
 					   keeps events_tasks() */
 	size_t n_specs;
-	size_t ring_bytes;	/* for each CPU: a power of two, or 0 for 256K */
+	size_t ring_bytes; /* for each CPU: a power of two, or 0 for 256K */
 	/* A sample of a task in the scope, once. It lasts for the call. */
 	void (*sample)(void *context, const struct perf_sample *sample);
 	void *context;

@@ -33,8 +33,9 @@ static void take_copy_of_stack(struct perf_capture *capture, const struct perf_s
 /* For most of an execve, the user's registers are those of a program that is no longer mapped. */
 static bool is_in_exec(const struct stack_sample *sample, const struct space *space)
 {
-	uint64_t ip = sample->registers ? sample->registers->values[REGISTER_IP] :
-		      sample->n_user	? sample->user[0] : 0;
+	uint64_t ip = sample->registers ? sample->registers->values[REGISTER_IP]
+		      : sample->n_user	? sample->user[0]
+					: 0;
 
 	return sample->n_kernel && ip && space && !space_covers(space, ip);
 }

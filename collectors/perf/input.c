@@ -155,7 +155,8 @@ static int data_ends_early(const struct perf_input *input, struct why *why)
 static void report_progress(const struct perf_input *input)
 {
 	if (input->source->percent)
-		atomic_store(input->source->percent, (unsigned)(input->offset * 100 / input->source->size));
+		atomic_store(input->source->percent,
+			     (unsigned)(input->offset * 100 / input->source->size));
 }
 
 static int read_more(struct perf_input *input, struct why *why)

@@ -68,18 +68,22 @@ static void reader_deinit(struct reader *reader)
 
 static int choose_consumer(struct reader *reader, struct why *why)
 {
-	const struct perf_consumer *const *row = consumers;
+	const struct perf_consumer *chosen = NULL;
 	int err = perf_file_seal(&reader->file, why);
 
 	if (err)
 		return err;
 	reader->recording.events = reader->file.events;
 	reader->recording.n_events = reader->file.n_events;
-	while (!(*row)->accepts(&reader->recording))
-		row++;
-	err = (*row)->create(&reader->recording, &reader->profile, &reader->state, why);
+	for (size_t i = 0; i < ARRAY_SIZE(consumers) && !chosen; i++)
+		if (consumers[i]->accepts(&reader->recording))
+			chosen = consumers[i];
+	if (!chosen)
+		return explain(why, -EINVAL,
+			       "the recording's events make no profile: record others");
+	err = chosen->create(&reader->recording, &reader->profile, &reader->state, why);
 	if (!err)
-		reader->consumer = *row;
+		reader->consumer = chosen;
 	return err;
 }
 
@@ -377,15 +381,18 @@ static int finish(struct reader *reader, struct bundle *out, struct why *why)
 	if (!snapshot || snapshot_tally(snapshot, "lost_no_memory"))
 		return explain_oom(why);
 	if (snapshot_tally(snapshot, "lost_overflow"))
-		return explain(why, -EINVAL,
-			       "the recording is corrupt, its periods add up to more than 64 bits: copy or record it again");
+		return explain(
+			why, -EINVAL,
+			"the recording is corrupt, its periods add up to more than 64 bits: copy or record it again");
 	*out = (struct bundle){ { TAKE(snapshot) }, 1 };
 	return 0;
 }
 
 int perf_data_read(const struct import_source *source, struct bundle *out, struct why *why)
 {
-	const struct symbols_options options = { .recorded = true, .home = source->home, .max_memory = SYMBOLS_BYTES_MAX };
+	const struct symbols_options options = { .recorded = true,
+						 .home = source->home,
+						 .max_memory = SYMBOLS_BYTES_MAX };
 	DEINIT(reader_deinit) struct reader reader = { .source = source };
 	struct perf_piece piece;
 	int err = perf_file_open(&reader.file, source, why);

@@ -147,7 +147,8 @@ static void name_oldest(struct perf_pipeline *pipeline)
 	for (const struct job *job = batch->jobs; job < batch->jobs + batch->n_jobs; job++) {
 		struct named_stack named = walker_name(pipeline->walker, job->space, &job->stack);
 
-		pipeline->done(pipeline->context, &job->ticket, perf_stack_of(pipeline->trie, named));
+		pipeline->done(pipeline->context, &job->ticket,
+			       perf_stack_of(pipeline->trie, named));
 	}
 	batch_clear(batch);
 }

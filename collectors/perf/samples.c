@@ -142,7 +142,8 @@ static int create(const struct perf_recording *recording, struct profile **out, 
 static void add_sample(void *state, const struct perf_sample *sample)
 {
 	struct samples *samples = state;
-	const struct perf_ticket ticket = { sample->period, perf_stacks_task(samples->stacks, sample),
+	const struct perf_ticket ticket = { sample->period,
+					    perf_stacks_task(samples->stacks, sample),
 					    sample->event };
 
 	perf_pipeline_add(samples->pipeline, sample, &ticket);

@@ -56,8 +56,7 @@ struct perf_stack perf_stacks_add(struct perf_stacks *stacks, const struct perf_
 
 	perf_capture_fill(&stacks->capture, sample, space, parts);
 	walker_bind(stacks->walker, trie, profile_generation(stacks->profile));
-	named = walker_stack(stacks->walker, space,
-			     &stacks->capture.sample);
+	named = walker_stack(stacks->walker, space, &stacks->capture.sample);
 	return perf_stack_of(trie, named);
 }
 

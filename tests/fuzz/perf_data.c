@@ -55,7 +55,7 @@ static void wrap(struct perf_cursor *cursor, unsigned how, struct buffer *out)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct perf_cursor cursor = { size ? (const char *)data : "", size };
+	struct perf_cursor cursor = { data && size ? (const char *)data : "", size };
 	DEINIT(buffer_deinit) struct buffer file = {};
 	DEINIT(bundle_deinit) struct bundle bundle = {};
 	unsigned how = next_byte(&cursor);

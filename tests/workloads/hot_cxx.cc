@@ -4,12 +4,16 @@
 
 #include "spin.h"
 
-namespace shop {
+namespace shop
+{
 
 long quarter_us;
 
 template <typename T> struct Scale {
-	[[gnu::always_inline]] static void weigh() { spin_us(3 * quarter_us); }
+	[[gnu::always_inline]] static void weigh()
+	{
+		spin_us(3 * quarter_us);
+	}
 
 	[[gnu::noinline]] static int compare(const void *a, const void *b)
 	{
@@ -18,9 +22,12 @@ template <typename T> struct Scale {
 	}
 };
 
-[[gnu::noinline]] void beside() { spin_us(quarter_us); }
-
+[[gnu::noinline]] void beside()
+{
+	spin_us(quarter_us);
 }
+
+} // namespace shop
 
 int main(int argc, char **argv)
 {

@@ -14,10 +14,10 @@
 
 #include "spin.h"
 
-#define WORK(name)                              \
+#define WORK(name)                                       \
 	static __attribute__((noinline)) void name(void) \
-	{                                       \
-		spin_us(100000);                \
+	{                                                \
+		spin_us(100000);                         \
 	}
 
 #ifdef PLUGIN
