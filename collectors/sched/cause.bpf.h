@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/bpf/call.bpf.h"
+#include "collectors/bpf/remote.bpf.h"
 #include "collectors/sched/thread.bpf.h"
 #include "collectors/stacks/futex.h"
 
@@ -9,8 +10,6 @@
 #define F_SETLKW 7
 #define F_SETLKW64 14
 #define F_OFD_SETLKW 38
-
-#define PAGE_BYTES 4096
 
 /* An enum call_sleep for each call. */
 const volatile __u8 call_sleeps[CALLS];
@@ -81,47 +80,31 @@ static __always_inline void cause_set_path(struct cause *cause, __u64 path)
 	cause->path = path == TEXT_BADFD ? TEXT_UNKNOWN : path;
 }
 
-static long argument_end_step(__u32 index, struct text_record **text)
-{
-	__u64 at = index;
-
-	barrier_var(at);
-	if (at >= TEXT_BYTES_MAX || !(*text)->bytes[at])
-		return 1;
-	(*text)->end = at + 1;
-	return 0;
-}
-
 /* What call_path() gives for the current task, for one that waits. It may sleep. */
 static __always_inline __u64 path_of_waiter(__u64 turn, struct task_struct *task,
 					    const struct call *call, __u64 unique)
 {
 	__u64 base = call_base(turn, call, (__u64)KERNEL(task, files), (__u64)KERNEL(task, fs));
 	__u64 address = call_argument(call, call->rule.path);
-	__u64 first = PAGE_BYTES - address % PAGE_BYTES;
 	struct text_record *text;
-	long offset;
+	long offset, length;
 
 	if (call_is_packed(call))
 		return TEXT_UNKNOWN;
 	if (!call->rule.path || !address)
 		return base;
-	if (task_memory_is_busy(task))
-		return TEXT_UNKNOWN;
 	offset = text_append(turn, FORM_ARGUMENT, 2 * PAGE_BYTES);
 	text = journal_at(turn, offset);
 	if (!text)
 		return TEXT_LOST;
-	text->end = 0;
-	barrier_var(first);
-	if (first > PAGE_BYTES || bpf_copy_from_user_task(text->bytes, first, (void *)address, task, 0))
+	length = remote_copy_string(text->bytes, task, address);
+	if (length < 0)
 		return TEXT_UNKNOWN;
-	bpf_copy_from_user_task(text->bytes + first, PAGE_BYTES, (void *)address + first, task, 0);
 	if (text->bytes[0] != '/') {
-		if (!text->bytes[0] || !(base & TEXT_ID_BIT))
+		if (!length || !(base & TEXT_ID_BIT))
 			return base;
 		text->base = base;
 	}
-	bpf_loop(TEXT_BYTES_MAX, argument_end_step, &text, 0);
+	text->end = length;
 	return text_send(turn, offset, text_id(hash_mix(text_seed(turn, FORM_ARGUMENT), unique)));
 }

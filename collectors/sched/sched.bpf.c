@@ -131,22 +131,36 @@ __noinline int send_due_wait(struct thread *thread, bool with_user)
 	return 0;
 }
 
-static __always_inline void switch_out(__u64 turn, struct task_struct *task, struct thread *thread,
-				       __u32 task_state, __u64 now_ns)
+/*
+ * Starts a wait of the current thread. task_state is the scheduler's, or 0 if it can run. true if
+ * it is in a call, which is left in thread->call.
+ */
+__noinline int begin_wait(__u64 turn, struct thread *thread, __u32 task_state, __u64 now_ns)
 {
-	struct call call = {};
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool in_call;
 
-	if (cause_read_call(&thread->cause, &call, task))
-		cause_set_path(&thread->cause, call_path(turn, task, &call));
-	cause_classify(&thread->cause, &call,
-		       task_state & TASK_UNINTERRUPTIBLE ? kernel_address(task) : 0, task_state,
+	if (!thread)
+		return false;
+	in_call = cause_read_call(&thread->cause, &thread->call, task);
+	cause_classify(&thread->cause, &thread->call, bpf_get_current_task(), task_state,
 		       thread->kernel_lock);
 	thread->identity = identity_of(turn, task);
 	thread->left_ns = now_ns;
 	thread->ran_ns = task_ran_ns(task);
 	thread->queued_ns = task_queued_ns(task);
 	thread_enter(thread, thread->cause.state, now_ns);
-	WRITE_ONCE(thread->uncounted_ns, now_ns);
+	return in_call;
+}
+
+/* call_path() needs all the frames and most of the stack that a program may have. */
+static __always_inline void switch_out(__u64 turn, struct task_struct *task, struct thread *thread,
+				       __u32 task_state, __u64 now_ns)
+{
+	if (begin_wait(turn, thread, task_state, now_ns))
+		cause_set_path(&thread->cause, call_path(turn, task, &thread->call));
+	barrier();
+	WRITE_ONCE(thread->uncounted_ns, thread->left_ns);
 }
 
 /*
@@ -174,6 +188,23 @@ __noinline int end_wait(struct thread *thread, struct waits *waits, __u64 queued
 	return from_ns != 0;
 }
 
+/* Counts the wait that has ended. true if it is left in thread->due, to get a stack. */
+__noinline int count_wait(__u64 turn, struct thread *thread, __u64 queued_ns, __u64 now_ns)
+{
+	struct waits waits = {};
+	__u64 waited_ns;
+
+	if (!thread || !end_wait(thread, &waits, queued_ns, now_ns))
+		return false;
+	waited_ns = ns_between(thread->left_ns, now_ns);
+	if (likely(waited_ns < min_ns) || thread->stack_due || !stack_admit(turn, now_ns, waited_ns)) {
+		waits_sum(turn, &waits);
+		return false;
+	}
+	thread->due = waits;
+	return true;
+}
+
 /*
  * The user's memory cannot be read until the switch is complete, so a long wait is left due. Its
  * kernel frames are taken now, just as census() takes them.
@@ -181,18 +212,12 @@ __noinline int end_wait(struct thread *thread, struct waits *waits, __u64 queued
 static __always_inline void switch_in(__u64 turn, struct task_struct *task, struct thread *thread,
 				      __u64 now_ns)
 {
-	__u64 waited_ns = ns_between(thread->left_ns, now_ns), queued_ns = 0;
-	struct waits waits = {};
+	__u64 queued_ns = 0;
 
 	if (unlikely(thread->state > STATE_RUNNABLE))
 		queued_ns = task_queued_ns(task) + task_queueing_ns(task);
-	if (!end_wait(thread, &waits, queued_ns, now_ns))
+	if (likely(!count_wait(turn, thread, queued_ns, now_ns)))
 		return;
-	if (likely(waited_ns < min_ns) || thread->stack_due || !stack_admit(turn, now_ns, waited_ns)) {
-		waits_sum(turn, &waits);
-		return;
-	}
-	thread->due = waits;
 	thread->n_kernel =
 		stack_frames(bpf_get_task_stack(task, thread->kernel, sizeof(thread->kernel), 0));
 	thread->stack_due = true;
@@ -403,9 +428,9 @@ int moved(__u64 *context)
 static __always_inline void find_first_wait(__u64 turn, struct task_struct *task,
 					    struct thread *thread)
 {
+	static struct call call; /* census() has little stack, and never runs twice at once */
+	static struct cause cause;
 	__u32 task_state = task->__state;
-	struct call call = {};
-	struct cause cause;
 
 	if (cause_read_call(&cause, &call, task))
 		cause_set_path(&cause, path_of_waiter(turn, task, &call, thread->id));
@@ -420,7 +445,7 @@ static __always_inline void count_wait_so_far(__u64 turn, struct task_struct *ta
 {
 	__u64 from_ns = READ_ONCE(thread->uncounted_ns);
 	struct stacked_wait_record *record = NULL;
-	struct waits waits;
+	static struct waits waits;
 
 	if (!from_ns || from_ns >= now_ns)
 		return;
@@ -428,7 +453,7 @@ static __always_inline void count_wait_so_far(__u64 turn, struct task_struct *ta
 	if (in_scope && now_ns - thread->left_ns >= min_ns)
 		record = journal_at(turn,
 				    stack_append_task(turn, RECORD_STACKED_WAIT, STACK_POSITION, task,
-						      false, !task_memory_is_busy(task)));
+						      false, true));
 	if (record) {
 		record->waits = (struct waits){};
 		stacked_wait_describe(record, thread, task, now_ns);

@@ -74,14 +74,6 @@ static __always_inline __u64 task_queueing_ns(const struct task_struct *task)
 	return since_ns && now_ns > since_ns ? now_ns - since_ns : 0;
 }
 
-/* Reading another task's memory takes this lock, and whoever holds it may be stuck. */
-static __always_inline bool task_memory_is_busy(const struct task_struct *task)
-{
-	const __u64 writer_or_waiters = 7;
-
-	return task->mm->mmap_lock.count.counter & writer_or_waiters;
-}
-
 static __always_inline __u64 process_start_ns(const struct task_struct *task)
 {
 	return task->group_leader->start_time;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #pragma once
 
+#include "collectors/bpf/call.bpf.h"
 #include "collectors/sched/record.h"
 #include "collectors/sched/task.bpf.h"
 #include "collectors/scope/identity.bpf.h"
@@ -42,6 +43,7 @@ struct thread {
 	__u8 first_state;
 	bool newborn;
 
+	struct call call; /* scratch, for which the program's stack has no room */
 	struct waits due;
 	__u64 kernel[STACK_KERNEL_FRAMES];
 };

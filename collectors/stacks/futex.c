@@ -61,6 +61,8 @@ static const struct sign primitives[] = {
 /* Built on a condition variable, and something else to their callers. */
 static const struct sign composites[] = {
 	{ "take_gil", FUTEX_KIND_MUTEX },	      /* CPython */
+	{ "PyEval_RestoreThread", FUTEX_KIND_MUTEX }, /* its callers, should it be stripped */
+	{ "PyEval_AcquireThread", FUTEX_KIND_MUTEX },
 	{ "ObjectMonitor::enter", FUTEX_KIND_MUTEX }, /* HotSpot */
 	{ "barrier::Barrier", FUTEX_KIND_BARRIER },   /* Rust */
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/bpf/journal.bpf.h"
+#include "collectors/bpf/remote.bpf.h"
 #include "collectors/stacks/record.h"
 
 /*
@@ -129,6 +130,11 @@ static __always_inline long stack_append_task(__u64 turn, __u32 kind, __u32 posi
 
 	if (has_user && with_user)
 		span = stack_span(task);
+	if (!is_current && span.bytes) {
+		__u64 reach = remote_reach(task, span.bottom);
+
+		span.bytes = reach < span.bytes ? reach : span.bytes;
+	}
 	offset = journal_append(turn, kind, position + STACK_RECORD_HEAD + span.bytes);
 	record = journal_at(turn, offset);
 	barrier_var(position);

@@ -189,6 +189,15 @@ def test_a_wait_in_open_is_filed_under_its_argument(iorfs):
     assert waits == {frames(iorfs.dir / "fifo"): 1}
 
 
+@pytest.mark.parametrize("spelling", ["fifo", "{}/fifo", "./" * 2000 + "fifo"], ids=len)
+def test_an_open_that_began_before_the_mount_has_its_path(iorfs, spelling):
+    os.mkfifo(iorfs.dir / "fifo")
+    process = iorfs.spawn(["cat", spelling.format(iorfs.dir)])
+    await_sleep(process.pid)
+    waits = iorfs.attach(process, *OFFCPU).collapsed("offcpu/by-path/duration.collapsed")
+    assert list(waits) == [frames(iorfs.dir / "fifo") + ";syscall`openat"]
+
+
 @pytest.mark.parametrize("began", ["before the mount", "after it"])
 def test_a_held_lock_is_told_from_having_nothing_to_do(iorfs, began):
     process = iorfs.gated(waiter("blocked", "file"))
