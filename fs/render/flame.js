@@ -33,6 +33,7 @@ const ROW_HEIGHT_LOW = 16;
 const ROW_HEIGHT_HIGH = 72;
 const NARROWEST = 3;
 const NARROWEST_LABELLED = 24;
+const LABEL_CHAR_WIDTH = 7.3;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -334,7 +335,9 @@ class FlameGraph {
     const shades = this.palette[0].shades.length;
     const hue = this.palette[Math.floor(frame.colour / shades)];
     const height = this.heightOf(frame);
-    const label = width >= NARROWEST_LABELLED ? frame.name : "";
+    const fits = (frame.name.length + 1) * LABEL_CHAR_WIDTH <= width;
+    const name = fits ? frame.name : frame.name.replace(/^syscall`/, "");
+    const label = width >= NARROWEST_LABELLED ? name : "";
     const box = element("div", `frame ${frame.found} ${className}`, label);
     box.style.cssText =
       `left:${Math.round(x)}px;width:${Math.round(x + width) - Math.round(x)}px;top:${y}px;` +

@@ -17,6 +17,7 @@ render = declare_dependency(
     'order.c',
     'palette.c',
     'ranking.c',
+    'report/abridge.c',
     'report/chapter.c',
     'report/outline.c',
     'report/page.c',

@@ -13,6 +13,7 @@
 #include "fs/render/terminal.h"
 
 #define FRAMES_MAX 20000
+#define SYSCALL_TAG "syscall`" /* the first thing that a label gives up */
 
 /* In pixels. flame.js has the same heights. */
 #define PICTURE_WIDTH 1200
@@ -94,8 +95,12 @@ static double height_of(const struct flame *flame, const struct frame *frame)
 static void add_label(struct buffer *out, struct text name, double x, double y, double width)
 {
 	size_t room = (size_t)(MAX(width - 2 * LABEL_PADDING, 0) / LABEL_CHAR_WIDTH);
-	bool whole = terminal_head(name, room).len == name.len;
+	const size_t tag_len = strlen(SYSCALL_TAG);
+	bool whole;
 
+	if (name.len > MAX(room, tag_len) && memcmp(name.bytes, SYSCALL_TAG, tag_len) == 0)
+		name = (struct text){ name.bytes + tag_len, name.len - tag_len };
+	whole = terminal_head(name, room).len == name.len;
 	if (room < 3 && !whole)
 		return;
 	add_length(out, "<text x", x + LABEL_PADDING);

@@ -2,6 +2,7 @@
 /* summary.txt. It is written with ever fewer rows to a table, until it fits on a screen. */
 #include "base/array.h"
 #include "fs/render/markup.h"
+#include "fs/render/report/abridge.h"
 #include "fs/render/report/chapter.h"
 #include "fs/render/terminal.h"
 #include "fs/render/value.h"
@@ -210,40 +211,6 @@ static size_t add_numbers(struct buffer *out, const struct panel *panel,
 	return width;
 }
 
-/* Without the kernel's frames at its end, unless it has no others. */
-static struct text user_part(struct text stack)
-{
-	for (struct text rest = stack; text_ends_in(rest, "_[k]");) {
-		const char *last = memrchr(rest.bytes, ';', rest.len);
-
-		if (!last)
-			break;
-		rest.len = (size_t)(last - rest.bytes);
-		if (!text_ends_in(rest, "_[k]"))
-			return rest;
-	}
-	return stack;
-}
-
-/* A stack that is too long keeps the program's last frames: they tell more than the kernel's. */
-static void add_stack(struct buffer *out, struct text stack, size_t width)
-{
-	struct text kept = terminal_width(stack) > width ? user_part(stack) : stack;
-	size_t room = kept.len < stack.len ? width - 2 : width;
-	struct text tail = terminal_tail(kept, room - 1);
-	const char *frame = memchr(tail.bytes, ';', tail.len);
-
-	if (terminal_width(kept) > room && frame) {
-		buffer_add_string(out, ELLIPSIS);
-		printable_add_text(out,
-				   (struct text){ frame, tail.len - (size_t)(frame - tail.bytes) });
-	} else {
-		terminal_add_elided(out, kept, room);
-	}
-	if (kept.len < stack.len)
-		buffer_add_string(out, ";" ELLIPSIS);
-}
-
 static void add_cells(struct buffer *out, const struct panel *panel, size_t row, size_t n_rows,
 		      size_t room)
 {
@@ -251,16 +218,18 @@ static void add_cells(struct buffer *out, const struct panel *panel, size_t row,
 
 	for (size_t nth = 0; nth < count; nth++) {
 		struct text cell = ranked_cell(&panel->ranking.top[row], nth);
+		struct text column[ROWS_MAX];
 		size_t width = 1, start = out->len;
 
-		for (size_t i = 0; i < n_rows; i++)
-			width = MAX(width,
-				    terminal_width(ranked_cell(&panel->ranking.top[i], nth)));
+		for (size_t i = 0; i < n_rows; i++) {
+			column[i] = ranked_cell(&panel->ranking.top[i], nth);
+			width = MAX(width, terminal_width(column[i]));
+		}
 		if (nth + 1 < count)
 			width = MIN(width, MIN(CELL_WIDTH_MAX, room / 2 - 2));
 		width = MIN(width, room);
 		if (grid_field(&panel->rows, nth)->kind == FIELD_STACK)
-			add_stack(out, cell, width);
+			stack_add_abridged(out, cell, column, n_rows, width);
 		else
 			terminal_add_elided(out, cell, width);
 		cell = (struct text){ out->bytes + start, out->len - start };

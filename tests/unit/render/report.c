@@ -188,6 +188,23 @@ static void a_long_stack_keeps_the_last_frames_of_the_program(void **state)
 	assert_in_order(summary(&bundle), "Stacks\n       1   100%  …;insert;fsync;…\n");
 }
 
+static void long_stacks_keep_the_frame_that_tells_them_apart(void **state)
+{
+	struct profile *profile = PROFILE(&stacks_schema, NULL);
+	DEINIT(bundle_deinit) struct bundle bundle = {};
+	char row[256];
+
+	(void)state;
+	for (unsigned i = 1; i <= 2; i++) {
+		snprintf(row, sizeof(row), "main;worker%u;%0100u;[db];[db];[db];epoll_wait|%u", i,
+			 0, i);
+		add_row(profile, row);
+	}
+	bundle_take(&bundle, profile);
+	assert_in_order(summary(&bundle), "%  …;worker2;…;[db];epoll_wait\n",
+			"%  …;worker1;…;[db];epoll_wait\n");
+}
+
 static void a_busy_summary_fits_on_a_screen(void **state)
 {
 	struct profile *calls = PROFILE(&calls_schema, NULL),
@@ -243,6 +260,7 @@ int main(void)
 		cmocka_unit_test(a_summary_of_a_diff_goes_by_change),
 		cmocka_unit_test(a_wide_histogram_goes_by_powers_of_ten),
 		cmocka_unit_test(a_long_stack_keeps_the_last_frames_of_the_program),
+		cmocka_unit_test(long_stacks_keep_the_frame_that_tells_them_apart),
 		cmocka_unit_test(a_busy_summary_fits_on_a_screen),
 		cmocka_unit_test(the_page_holds_the_first_row_by_each_column),
 	};
