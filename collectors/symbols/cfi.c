@@ -54,6 +54,14 @@ struct rule cfi_rule(Dwarf_Frame *frame)
 	return rule;
 }
 
+struct rule rule_after_pushes(int words)
+{
+	const int16_t word = sizeof(uint64_t);
+
+	return (struct rule){ (words + 1) * word, .saved[RULE_REGISTERS - 1] = -word,
+			      .cfa_register = REGISTER_SP, .kind = RULE_PLAIN };
+}
+
 /*
  * An epilogue's rules still name the slots that it has popped. Those lie below the copy, and their
  * registers are back in place.

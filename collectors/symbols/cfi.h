@@ -45,6 +45,8 @@ struct rule {
 };
 
 struct rule cfi_rule(Dwarf_Frame *frame);
+/* For code that has saved no register, and pushed that many words since it was called. */
+struct rule rule_after_pushes(int words);
 
 /* Both turn a frame's registers into its caller's. False if that needs what was not copied. */
 bool rule_step(const struct rule *rule, const struct stack_copy *stack,

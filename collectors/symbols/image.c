@@ -94,17 +94,32 @@ static Dwarf_Frame *find_frame(const struct image *image, uint64_t address)
 	return NULL;
 }
 
+static bool has_frame(const struct image *image, uint64_t address)
+{
+	CLEANUP(free) Dwarf_Frame *frame = find_frame(image, address);
+
+	return frame;
+}
+
+static struct rule guess_rule(const struct image *image, uint64_t address)
+{
+	uint64_t entry = image->files[FILE_BINARY].header.e_entry;
+	int pushed = plt_words_pushed(&image->lazy_stubs, address);
+	size_t count;
+
+	if (pushed >= 0 || symtab_find(&image->stubs, address, &count))
+		return rule_after_pushes(MAX(pushed, 0));
+	if (entry && address - entry < ENTRY_CODE_SIZE && !has_frame(image, entry))
+		return (struct rule){ .kind = RULE_OUTERMOST };
+	return (struct rule){ .kind = RULE_NONE };
+}
+
 static void find_rule(void *context)
 {
 	struct lookup *lookup = context;
-	uint64_t entry = lookup->image->files[FILE_BINARY].header.e_entry;
 	CLEANUP(free) Dwarf_Frame *frame = find_frame(lookup->image, lookup->address);
 
-	if (frame)
-		lookup->rule = cfi_rule(frame);
-	else if (entry && lookup->address - entry < ENTRY_CODE_SIZE &&
-		 !(frame = find_frame(lookup->image, entry)))
-		lookup->rule.kind = RULE_OUTERMOST;
+	lookup->rule = frame ? cfi_rule(frame) : guess_rule(lookup->image, lookup->address);
 }
 
 struct rule image_rule(struct image *image, uint64_t offset)
@@ -220,6 +235,11 @@ static void find_frames(void *context)
 	calls.count = 0;
 	if (image->inlines)
 		inlines_find(image->inlines, lookup->address, &calls);
+	/* After a partial strip, a symbol without a size would claim the functions that follow. */
+	if (symbol && (symbol->flags & SYMBOL_UNSIZED) &&
+	    (calls.function ||
+	     (!has_frame(image, symbol->start) && has_frame(image, lookup->address))))
+		symbol = NULL;
 	if (!symbol && !calls.function)
 		return;
 	spell(image, symbol ? symbol->name : calls.function, out);

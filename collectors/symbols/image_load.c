@@ -85,6 +85,7 @@ static int load_symbols(struct image *image)
 		err = symtab_sort(&image->symbols);
 	if (!err)
 		err = plt_add_stubs(&image->stubs, binary, &image->symbols);
+	image->lazy_stubs = plt_lazy_stubs(binary);
 	return err ?: symtab_sort(&image->stubs);
 }
 

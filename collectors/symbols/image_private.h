@@ -4,7 +4,7 @@
 #include "base/index.h"
 #include "collectors/symbols/image.h"
 #include "collectors/symbols/inlines.h"
-#include "collectors/symbols/symtab.h"
+#include "collectors/symbols/plt.h"
 
 #define SEGMENTS_MAX 32
 
@@ -31,6 +31,7 @@ struct image {
 
 	struct symtab symbols;
 	struct symtab stubs;
+	struct lazy_stubs lazy_stubs;
 	Dwarf *dwarf;
 	Dwarf *shared_dwarf;
 	struct inlines *inlines;

@@ -21,10 +21,12 @@ struct stub_list {
 #define STUB_SIZE 16
 #define SHORT_STUB_SIZE 8
 #define JUMP_SIZE 6
+#define PUSH_NUMBER 0x68
+
+static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 
 static bool slot_of(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
-	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 	size_t at = memcmp(code, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
 	int32_t distance;
 
@@ -155,4 +157,33 @@ int plt_add_stubs(struct symtab *stubs, struct elf_file *file, const struct symt
 		err = name_stubs(stubs, &list, file, ".rela.dyn", functions);
 	free(list.stubs);
 	return err;
+}
+
+struct lazy_stubs plt_lazy_stubs(struct elf_file *file)
+{
+	Elf_Scn *section = elf_file_section(file, ".plt");
+	Elf_Data *code = elf_file_data(file, section);
+	GElf_Shdr header;
+
+	if (file->header.e_machine != EM_X86_64 || !code || !gelf_getshdr(section, &header))
+		return (struct lazy_stubs){};
+	return (struct lazy_stubs){ header.sh_addr,
+				    { code->d_buf, code->d_size - code->d_size % STUB_SIZE } };
+}
+
+int plt_words_pushed(const struct lazy_stubs *stubs, uint64_t address)
+{
+	uint64_t offset = address - stubs->address;
+	size_t within = offset % STUB_SIZE;
+	const uint8_t *stub;
+	size_t push;
+
+	if (offset >= stubs->code.len)
+		return -1;
+	stub = (const uint8_t *)stubs->code.bytes + (offset - within);
+	/* The first entry is reached with a word pushed, and pushes another. */
+	if (stub[0] == 0xff && stub[1] == 0x35)
+		return within < JUMP_SIZE ? 1 : 2;
+	push = stub[0] == endbr64[0] ? sizeof(endbr64) : JUMP_SIZE;
+	return stub[push] == PUSH_NUMBER && within > push;
 }

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/symbols/rescue.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 
 struct exit_point {
@@ -14,8 +16,11 @@ struct exit_point {
 	bool timed;
 };
 
+#define NULL_PAGES (1 << 20)
+
+static const int signals[] = { SIGBUS, SIGSEGV, SIGABRT };
+static struct sigaction previous[NSIG];
 static __thread struct exit_point *volatile innermost;
-static struct sigaction previous;
 
 void rescue_leave(void)
 {
@@ -24,31 +29,43 @@ void rescue_leave(void)
 	siglongjmp(innermost->jump, 1);
 }
 
-static void on_sigbus(int number, siginfo_t *info, void *context)
+/* libdw does not check the memory for a unit's hash table, and asserts that one can grow. */
+static bool is_expected(int number, const siginfo_t *info)
 {
-	if (info->si_code == SI_TIMER) {
-		if (innermost && innermost->timed)
-			rescue_leave();
-	} else if (innermost && info->si_code == BUS_ADRERR) {
+	if (number == SIGBUS)
+		return info->si_code == SI_TIMER ? innermost->timed : info->si_code == BUS_ADRERR;
+	if (number == SIGSEGV)
+		return errno == ENOMEM && info->si_code == SEGV_MAPERR &&
+		       (uintptr_t)info->si_addr < NULL_PAGES;
+	return errno == ENOMEM && info->si_code == SI_TKILL && info->si_pid == getpid();
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	if (innermost && is_expected(number, info))
 		rescue_leave();
-	} else if (previous.sa_flags & SA_SIGINFO) {
-		previous.sa_sigaction(number, info, context);
-	} else {
-		sigaction(number, &previous, NULL);
+	if (info->si_code == SI_TIMER)
+		return;
+	if (previous[number].sa_flags & SA_SIGINFO)
+		return previous[number].sa_sigaction(number, info, context);
+	sigaction(number, &previous[number], NULL);
+	/* A fault comes again by itself, and then shows where it is. */
+	if (info->si_code <= 0 || info->si_code == BUS_MCEERR_AO)
 		raise(number);
-	}
 }
 
 void rescue_install(void)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	/* SA_NODEFER spares every call the syscall that would save the signal mask. */
-	struct sigaction ours = { .sa_sigaction = on_sigbus, .sa_flags = SA_SIGINFO | SA_NODEFER };
+	const struct sigaction ours = { .sa_sigaction = on_signal,
+					.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
 	struct sigaction found;
 
 	pthread_mutex_lock(&lock);
-	if (sigaction(SIGBUS, &ours, &found) == 0 && found.sa_sigaction != on_sigbus)
-		previous = found;
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (sigaction(signals[i], &ours, &found) == 0 && found.sa_sigaction != on_signal)
+			previous[signals[i]] = found;
 	pthread_mutex_unlock(&lock);
 }
 
@@ -62,6 +79,7 @@ static bool call(void (*work)(void *context), void *context, bool timed)
 		innermost = outer;
 		return false;
 	}
+	errno = 0;
 	innermost = &point;
 	work(context);
 	innermost = outer;

@@ -5,10 +5,10 @@
 
 /*
  * A way out of library code that has none: a mapped file that is cut short raises SIGBUS, libdw
- * exits when it lacks memory, and a crafted name keeps a demangler busy for ever.
+ * exits or crashes when it lacks memory, and a crafted name keeps a demangler busy for ever.
  */
 
-/* Installs the SIGBUS handler, once. */
+/* Installs its signal handlers, which pass on any other fault. */
 void rescue_install(void);
 
 /*

@@ -206,7 +206,9 @@ unsigned symbol_rank(const struct symbol *symbol)
 {
 	const char *version = strchr(symbol->name, '@');
 	bool current = !(symbol->flags & SYMBOL_OBSOLETE) && (!version || version[1] == '@');
-	unsigned underscores = MIN(strspn(symbol->name, "_"), 7);
+	/* The vDSO's short names are the C library's too, which calls them. */
+	unsigned underscores =
+		after_prefix(symbol->name, "__vdso_") ? 0 : MIN(strspn(symbol->name, "_"), 7);
 
 	return !!(symbol->flags & SYMBOL_EXPORTED) << 5 | current << 4 | (7 - underscores) << 1 |
 	       !(symbol->flags & SYMBOL_WEAK);

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Loads a binary, and names and unwinds all of its code. An input is a whole ELF file, a mangled
+ * name, or changes to a program that is built at the start: libelf and libdw give the fuzzer no
+ * coverage by which it could invent one.
+ */
+#include <sys/mman.h>
+
+#include "base/array.h"
+#include "collectors/symbols/demangle.h"
+#include "collectors/symbols/image.h"
+#include "collectors/symbols/rescue.h"
+#include "collectors/symbols/slurp.h"
+
+#define MEMORY_LIMIT (16 << 20)
+#define CODE_MAX 0x1000
+#define CODE_STEP 7
+#define SORTED " -O2 -Wl,-z,noseparate-code,-z,norelro " PROGRAMS "/sorted.c -o $OUT"
+
+static const char *const recipes[] = {
+	"gcc -gdwarf-5" SORTED,
+	"gcc -gdwarf-4 -fno-asynchronous-unwind-tables" SORTED,
+	"gcc -g -gz" SORTED,
+	"clang -gdwarf-5 -ffunction-sections -fuse-ld=lld" SORTED,
+	"g++ -g1 -O2 -Wl,-z,noseparate-code " PROGRAMS "/shapes.cc -o $OUT",
+};
+
+static struct buffer seeds[ARRAY_SIZE(recipes)];
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerInitialize(__attribute__((unused)) int *argc, __attribute__((unused)) char ***argv)
+{
+	char folder[] = "/tmp/iorfs-fuzz-XXXXXX";
+	char path[sizeof(folder) + sizeof("/seed")];
+
+	if (!mkdtemp(folder))
+		abort();
+	snprintf(path, sizeof(path), "%s/seed", folder);
+	setenv("OUT", path, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(recipes); i++)
+		if (system(recipes[i]) || slurp_path(&seeds[i], "%s", path) < 0)
+			abort();
+	unlink(path);
+	rmdir(folder);
+	elf_version(EV_CURRENT);
+	return 0;
+}
+
+static void examine(struct image *image)
+{
+	static const uint64_t words[32] = { 0x1010, 0x1040, 0x1080 };
+	const struct stack_copy stack = { 0x1000, (const char *)words, sizeof(words) };
+	const struct mapping code = { .end = CODE_MAX };
+	DEINIT(buffer_deinit) struct buffer text = {};
+
+	for (uint64_t offset = 0; offset < CODE_MAX; offset += CODE_STEP, text.len = 0) {
+		struct rule rule = image_rule(image, offset);
+		struct registers registers = {};
+
+		for (unsigned i = 0; i < REGISTER_COUNT; i++)
+			registers_set(&registers, i, stack.start + 8 * i);
+		if (rule.kind == RULE_PLAIN)
+			rule_step(&rule, &stack, &registers);
+		if (rule.kind != RULE_NONE)
+			image_step(image, offset, &stack, &registers);
+		image_frames(image, offset, &text);
+		image_name_data(image, &code, 4 * offset, "seed", &text);
+	}
+}
+
+static void load(const struct buffer *file)
+{
+	const struct mapping mapping = { .path = "/nonexistent/seed" };
+	CLEANUP(free) struct origin *origin = origin_create(&mapping, 0, "", "/nonexistent");
+	CLEANUP(close) int fd = memfd_create("seed", MFD_CLOEXEC);
+	struct located located = { fd };
+	struct image *image;
+
+	if (!origin || write(fd, file->bytes, file->len) != (ssize_t)file->len ||
+	    !handle_stamp(fd, true, &located.stamp))
+		abort();
+	if (image_load(origin, &located, MEMORY_LIMIT, &image) == 0) {
+		examine(image);
+		image_destroy(image);
+	}
+}
+
+/* Each four bytes are a place in the seed, a value, and how often to repeat it. */
+static void change_seed(struct buffer *file, const uint8_t *data, size_t size)
+{
+	buffer_add_text(file, buffer_text(&seeds[data[0] % ARRAY_SIZE(seeds)]));
+	for (data++, size--; size >= 4; data += 4, size -= 4) {
+		size_t at = (data[0] << 8 | data[1]) % file->len;
+		size_t count = data[3] < 248 ? 1 : data[3] - 247;
+
+		memset(file->bytes + at, data[2], MIN(count, file->len - at));
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	DEINIT(buffer_deinit) struct buffer input = {};
+	DEINIT(buffer_deinit) struct buffer name = {};
+
+	rescue_install();
+	if (size && data[0] != '_' && data[0] != ELFMAG0)
+		change_seed(&input, data, size);
+	else
+		buffer_add(&input, data, size);
+	if (size && data[0] == '_')
+		demangle(&name, buffer_string(&input));
+	else
+		load(&input);
+	return 0;
+}

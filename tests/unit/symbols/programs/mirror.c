@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* mirror MOUNTPOINT: serves the files of the current folder, and prints the server's pid. */
+#define FUSE_USE_VERSION 31
+
+#include <errno.h>
+#include <fuse3/fuse.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int mirror_getattr(const char *path, struct stat *status, struct fuse_file_info *file)
+{
+	(void)file;
+	return stat(path[1] ? path + 1 : ".", status) < 0 ? -errno : 0;
+}
+
+static int mirror_read(const char *path, char *bytes, size_t size, off_t offset,
+		       struct fuse_file_info *file)
+{
+	int fd = open(path + 1, O_RDONLY);
+	ssize_t len = pread(fd, bytes, size, offset);
+
+	(void)file;
+	close(fd);
+	return len < 0 ? -EIO : (int)len;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct fuse_operations operations = { .getattr = mirror_getattr,
+							   .read = mirror_read };
+	struct fuse_args arguments = FUSE_ARGS_INIT(1, argv);
+	struct fuse *fuse = fuse_new(&arguments, &operations, sizeof(operations), NULL);
+	pid_t server;
+
+	if (argc != 2 || !fuse || fuse_mount(fuse, argv[1]))
+		return 1;
+	server = fork();
+	if (!server)
+		return fuse_loop(fuse);
+	printf("%d\n", server);
+	return 0;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+#include <algorithm>
+#include <vector>
+
+#include "trap.h"
+
+namespace geometry
+{
+template <typename T> struct Box {
+	T side;
+
+	__attribute__((always_inline)) T area() const
+	{
+		TRAP();
+		return side * side;
+	}
+	CALLED bool operator<(const Box &other) const
+	{
+		return area() < other.side;
+	}
+};
+
+long registry_lock = 1;
+} // namespace geometry
+
+int main(int argc, char **)
+{
+	std::vector<geometry::Box<int>> boxes = { { argc }, { 2 } };
+
+	std::sort(boxes.begin(), boxes.end());
+	return boxes[0].side;
+}
