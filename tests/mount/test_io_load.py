@@ -110,7 +110,7 @@ def test_a_flood_that_nobody_drains_goes_to_lost_and_totals_stay_exact(iorfs):
     assert total(mount, "access") == total(mount, "access", metric="errors") == 1_200_000
     lost = mount.total("path~[[]lost]/by=syscall/count.collapsed")
     assert 0 < lost < 1_200_000
-    assert sum(mount.losses().values()) == lost
+    assert mount.losses() == {"lost": lost, "io_lost_buffer_full": lost}
 
 
 def test_fast_rotation_puts_each_call_in_exactly_one_window(iorfs):
