@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/symbols/cfi.h"
 
-#include <dwarf.h>
-
 #include "collectors/symbols/expression.h"
 
 #define RED_ZONE 128
@@ -12,44 +10,28 @@ static const uint8_t rule_registers[RULE_REGISTERS] = {
 };
 #define PRESERVED (1U << 3 | 1U << REGISTER_FP | 0xfU << 12)
 
-/* libdw spells DW_CFA_offset as the CFA and, unless it is 0, a constant to add. */
-static bool is_short_offset(const Dwarf_Op *ops, size_t count)
+struct rule rule_of(const struct row *row)
 {
-	return count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
-	       ops[1].atom == DW_OP_plus_uconst && ops[1].number &&
-	       (int64_t)ops[1].number == (int16_t)ops[1].number;
-}
+	struct rule rule = { (int32_t)row->cfa.offset, .cfa_register = row->cfa.number,
+			     .kind = RULE_PLAIN };
 
-struct rule cfi_rule(Dwarf_Frame *frame)
-{
-	struct rule rule = { .kind = RULE_PLAIN };
-	Dwarf_Op room[3];
-	Dwarf_Op *ops;
-	size_t count;
-	bool signal;
-
-	if (dwarf_frame_info(frame, NULL, NULL, &signal) != REGISTER_IP ||
-	    dwarf_frame_cfa(frame, &ops, &count) < 0 || !count)
-		return (struct rule){ .kind = RULE_NONE };
-	if (signal)
+	if (row->signal)
 		return (struct rule){ .kind = RULE_SIGNAL };
-	if (count == 1 && ops->atom == DW_OP_bregx && ops->number < REGISTER_COUNT &&
-	    (int64_t)ops->number2 == (int32_t)ops->number2) {
-		rule.cfa_register = ops->number;
-		rule.cfa_offset = (int32_t)ops->number2;
-	} else {
-		rule.kind = RULE_GENERAL;
-	}
+	if (row->registers[REGISTER_IP].kind <= LOCATION_UNDEFINED)
+		return (struct rule){ .kind = RULE_OUTERMOST };
+	if (row->cfa.kind != LOCATION_REGISTER || row->cfa.number == REGISTER_COUNT ||
+	    (uint64_t)rule.cfa_offset != row->cfa.offset ||
+	    row->registers[REGISTER_SP].kind > LOCATION_UNDEFINED)
+		return (struct rule){ .kind = RULE_GENERAL };
 	for (unsigned i = 0; i < RULE_REGISTERS; i++) {
-		if (dwarf_frame_register(frame, rule_registers[i], room, &ops, &count) < 0)
-			return (struct rule){ .kind = RULE_NONE };
-		/* libdw's defaults call %rbx undefined, so no rule means "in place" for all. */
-		if (!count && rule_registers[i] == REGISTER_IP)
-			rule.kind = RULE_OUTERMOST;
-		else if (is_short_offset(ops, count))
-			rule.saved[i] = (int16_t)ops[1].number;
-		else if (count)
-			rule.kind = RULE_GENERAL;
+		const struct location *saved = &row->registers[rule_registers[i]];
+
+		if (saved->kind == LOCATION_SAME)
+			continue;
+		rule.saved[i] = (int16_t)saved->offset;
+		if (saved->kind != LOCATION_AT_OFFSET || !saved->offset ||
+		    (uint64_t)rule.saved[i] != saved->offset)
+			return (struct rule){ .kind = RULE_GENERAL };
 	}
 	return rule;
 }
@@ -92,30 +74,52 @@ bool rule_step(const struct rule *rule, const struct stack_copy *stack, struct r
 	return registers_know(registers, REGISTER_IP);
 }
 
-bool cfi_step(Dwarf_Frame *frame, const struct stack_copy *stack, struct registers *registers)
+/* The value that a location names, or for those "at" something its address. */
+static bool evaluate(const struct location *location, const struct expression_input *input,
+		     uint64_t *value)
+{
+	switch (location->kind) {
+	case LOCATION_AT_OFFSET:
+	case LOCATION_IS_OFFSET:
+		*value = *input->cfa + location->offset;
+		return true;
+	case LOCATION_REGISTER:
+		if (!registers_know(input->registers, location->number))
+			return false;
+		*value = input->registers->values[location->number] + location->offset;
+		return true;
+	case LOCATION_AT_EXPRESSION:
+	case LOCATION_IS_EXPRESSION:
+		return expression_evaluate(location->expression, input, value);
+	default:
+		return false;
+	}
+}
+
+bool row_step(const struct row *row, const struct stack_copy *stack, struct registers *registers)
 {
 	struct expression_input input = { registers, stack };
 	struct registers caller = *registers;
-	struct expression_result result;
-	Dwarf_Op room[3];
-	Dwarf_Op *ops;
-	size_t count;
+	uint64_t value;
+	uint64_t cfa;
 
-	if (dwarf_frame_cfa(frame, &ops, &count) < 0 ||
-	    !expression_evaluate(ops, count, &input, &result))
+	if (!evaluate(&row->cfa, &input, &cfa))
 		return false;
-	input.cfa = result.value;
+	input.cfa = &cfa;
 	caller.known &= PRESERVED;
-	registers_set(&caller, REGISTER_SP, input.cfa);
+	registers_set(&caller, REGISTER_SP, cfa);
 	for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-		if (dwarf_frame_register(frame, (int)number, room, &ops, &count) < 0 || !count)
+		const struct location *location = &row->registers[number];
+
+		if (location->kind == LOCATION_SAME)
 			continue;
-		if (!expression_evaluate(ops, count, &input, &result))
+		if (!evaluate(location, &input, &value))
 			caller.known &= ~(1U << number);
-		else if (result.is_address)
-			restore(&caller, number, stack, result.value);
+		else if (location->kind == LOCATION_AT_OFFSET ||
+			 location->kind == LOCATION_AT_EXPRESSION)
+			restore(&caller, number, stack, value);
 		else
-			registers_set(&caller, number, result.value);
+			registers_set(&caller, number, value);
 	}
 	*registers = caller;
 	return registers_know(registers, REGISTER_IP) && registers_know(registers, REGISTER_SP);

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <string.h>
-
-#include "collectors/symbols/registers.h"
+#include "collectors/symbols/row.h"
 
 /* The part of a stack that was copied. */
 struct stack_copy {
@@ -29,7 +26,7 @@ enum rule_kind {
 	RULE_NONE,	/* no call frame information covers the address */
 	RULE_PLAIN,	/* struct rule says it all */
 	RULE_OUTERMOST, /* there is no caller */
-	RULE_GENERAL,	/* it takes cfi_step() */
+	RULE_GENERAL,	/* it takes row_step() */
 	RULE_SIGNAL,	/* the same, and the caller was interrupted, not calling */
 };
 
@@ -44,11 +41,11 @@ struct rule {
 	uint8_t kind;
 };
 
-struct rule cfi_rule(Dwarf_Frame *frame);
+struct rule rule_of(const struct row *row);
 /* For code that has saved no register, and pushed that many words since it was called. */
 struct rule rule_after_pushes(int words);
 
 /* Both turn a frame's registers into its caller's. False if that needs what was not copied. */
 bool rule_step(const struct rule *rule, const struct stack_copy *stack,
 	       struct registers *registers);
-bool cfi_step(Dwarf_Frame *frame, const struct stack_copy *stack, struct registers *registers);
+bool row_step(const struct row *row, const struct stack_copy *stack, struct registers *registers);

@@ -90,7 +90,7 @@ static int read_headers(struct elf_file *file)
 
 static int begin(struct elf_file *file, int handle)
 {
-	char start[sizeof(Elf64_Ehdr)];
+	ssize_t len;
 
 	if (!handle_stamp(handle, true, &file->stamp))
 		return -ENOEXEC;
@@ -98,14 +98,21 @@ static int begin(struct elf_file *file, int handle)
 	if (file->fd < 0)
 		return file->fd;
 	file->attached = true;
-	if (pread(file->fd, start, sizeof(start), 0) != sizeof(start) ||
-	    !is_plausible(start, sizeof(start)))
+	len = pread(file->fd, file->start, sizeof(file->start), 0);
+	if (len < 0 || !is_plausible(file->start, len))
 		return -ENOEXEC;
 	if (file->allowance && file->stamp.size >= MAPPED_FROM && handle_is_local(handle)) {
 		file->handle = handle_copy(handle);
 		file->mapped = file->handle >= 0;
 	}
 	file->elf = elf_begin(file->fd, file->mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+	if (file->mapped && file->elf) {
+		/* Had its mmap() failed, libelf would now read all of the file into the heap. */
+		elf_cntl(file->elf, ELF_C_FDDONE);
+		file->mapping = elf_rawfile(file->elf, &file->mapping_size);
+		if (!file->mapping)
+			return -ENOMEM;
+	}
 	return read_headers(file);
 }
 
@@ -166,23 +173,18 @@ void elf_file_close(struct elf_file *file)
 	*file = (struct elf_file){};
 }
 
-bool elf_file_is_intact(const struct elf_file *file)
+bool elf_file_is_intact(const struct elf_file *file, bool thorough)
 {
-	return !(file->mapped || file->attached) ||
+	if (file->mapping && memcmp(file->mapping, file->start, sizeof(file->start)) != 0)
+		return false;
+	return !thorough || !(file->mapped || file->attached) ||
 	       handle_is_unchanged(file->mapped ? file->handle : file->fd, &file->stamp);
 }
 
 void elf_file_trim(const struct elf_file *file)
 {
-	size_t size;
-	char *start;
-
-	/* Where its mmap() fails, libelf reads the file into the heap instead. */
-	if (!file->mapped || file->attached)
-		return;
-	start = elf_rawfile(file->elf, &size);
-	if (start && (uintptr_t)start % (uintptr_t)getpagesize() == 0)
-		madvise(start, size, MADV_DONTNEED);
+	if (file->mapping)
+		madvise((void *)file->mapping, file->mapping_size, MADV_DONTNEED);
 }
 
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
@@ -296,6 +298,16 @@ Elf_Data *elf_file_data(struct elf_file *file, Elf_Scn *section)
 	if (after_prefix(elf_file_section_name(file, &header), ".zdebug"))
 		return decompress_gnu(file, section, data);
 	return data;
+}
+
+struct text elf_file_range(struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	Elf_Data *data = NULL;
+
+	if (offset < file->stamp.size && size <= file->stamp.size - offset &&
+	    (file->mapped || allowance_take(file->allowance, size)))
+		data = elf_getdata_rawchunk(file->elf, (int64_t)offset, size, ELF_T_BYTE);
+	return data ? (struct text){ data->d_buf, data->d_size } : (struct text){ "", 0 };
 }
 
 struct text elf_file_strings(struct elf_file *file, size_t index)

@@ -23,6 +23,8 @@ static inline bool allowance_take(struct allowance *allowance, uint64_t bytes)
 	return true;
 }
 
+#define ELF_START_SIZE 1024
+
 /*
  * A little-endian executable, shared object or debug file; all zeros is a closed one. Sections are
  * copied when first asked for, so that nothing which later befalls the file matters. Only a large
@@ -40,6 +42,11 @@ struct elf_file {
 	bool mapped;   /* handle is open */
 	int fd;
 	int handle;
+	/* A mapped file's first bytes, and what they were: its headers, and usually its build id.
+	 */
+	const char *mapping;
+	size_t mapping_size;
+	char start[ELF_START_SIZE];
 	void **owned;
 	size_t n_owned;
 	size_t owned_capacity;
@@ -53,7 +60,8 @@ int elf_file_adopt(struct elf_file *file, void *bytes, size_t len, struct allowa
 void elf_file_detach(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
-bool elf_file_is_intact(const struct elf_file *file);
+/* Whether nobody has written to it. Unless thorough, that takes no system call. */
+bool elf_file_is_intact(const struct elf_file *file, bool thorough);
 /* Gives back the mapped pages that were touched. */
 void elf_file_trim(const struct elf_file *file);
 
@@ -64,5 +72,7 @@ const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *
 
 /* Its content, uncompressed, also for libdw. NULL if it is NULL, bad, or beyond the allowance. */
 Elf_Data *elf_file_data(struct elf_file *file, Elf_Scn *section);
+/* The same for bytes of the file. */
+struct text elf_file_range(struct elf_file *file, uint64_t offset, uint64_t size);
 /* The same for a string table, cut after its last NUL. */
 struct text elf_file_strings(struct elf_file *file, size_t index);

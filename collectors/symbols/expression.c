@@ -3,15 +3,17 @@
 
 #include <dwarf.h>
 
+#include "collectors/symbols/reader.h"
+
 #define DEPTH_MAX 16
 #define STEPS_MAX 256
-#define BRANCH_SIZE 3
 
 struct machine {
 	const struct expression_input *input;
 	uint64_t values[DEPTH_MAX];
 	size_t depth;
-	bool is_value;
+	struct text whole;
+	struct reader code;
 	bool failed;
 };
 
@@ -39,8 +41,10 @@ static uint64_t pop(struct machine *machine)
 	return value;
 }
 
-static void push_register(struct machine *machine, uint64_t number, uint64_t offset)
+static void push_register(struct machine *machine, uint64_t number)
 {
+	uint64_t offset = read_sleb(&machine->code);
+
 	if (registers_know(machine->input->registers, number))
 		push(machine, machine->input->registers->values[number] + offset);
 	else
@@ -108,31 +112,41 @@ static void swap(struct machine *machine)
 	push(machine, second);
 }
 
-static void execute(struct machine *machine, const Dwarf_Op *op)
+static void branch(struct machine *machine, bool taken)
 {
-	switch (op->atom) {
+	uint64_t distance = read_signed(&machine->code, sizeof(int16_t));
+	uint64_t target = machine->whole.len - machine->code.rest.len + distance;
+
+	if (taken) {
+		machine->code.rest = machine->whole;
+		read_block(&machine->code, target);
+	}
+}
+
+static void execute(struct machine *machine, unsigned op)
+{
+	struct reader *code = &machine->code;
+
+	switch (op) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return push(machine, op->atom - DW_OP_lit0);
-	case DW_OP_const1u ... DW_OP_consts:
-		return push(machine, op->number);
+		return push(machine, op - DW_OP_lit0);
+	case DW_OP_const1u ... DW_OP_const8s:
+		op -= DW_OP_const1u;
+		return push(machine, (op % 2 ? read_signed : read_unsigned)(code, 1 << op / 2));
+	case DW_OP_constu:
+		return push(machine, read_uleb(code));
+	case DW_OP_consts:
+		return push(machine, read_sleb(code));
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(machine, op->atom - DW_OP_breg0, op->number);
+		return push_register(machine, op - DW_OP_breg0);
 	case DW_OP_bregx:
-		return push_register(machine, op->number, op->number2);
-	case DW_OP_regx:
-		machine->is_value = true;
-		return push_register(machine, op->number, 0);
-	case DW_OP_call_frame_cfa:
-		return push(machine, machine->input->cfa);
-	case DW_OP_stack_value:
-		machine->is_value = true;
-		return;
+		return push_register(machine, read_uleb(code));
 	case DW_OP_deref:
 		return dereference(machine, sizeof(uint64_t));
 	case DW_OP_deref_size:
-		return dereference(machine, op->number);
+		return dereference(machine, read_unsigned(code, 1));
 	case DW_OP_plus_uconst:
-		return push(machine, pop(machine) + op->number);
+		return push(machine, pop(machine) + read_uleb(code));
 	case DW_OP_neg:
 		return push(machine, -pop(machine));
 	case DW_OP_not:
@@ -142,48 +156,33 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
 	case DW_OP_over:
 		return push(machine, peek(machine, 1));
 	case DW_OP_pick:
-		return push(machine, peek(machine, op->number));
+		return push(machine, peek(machine, read_unsigned(code, 1)));
 	case DW_OP_swap:
 		return swap(machine);
+	case DW_OP_skip:
+	case DW_OP_bra:
+		return branch(machine, op == DW_OP_skip || pop(machine));
 	case DW_OP_drop:
 		pop(machine);
 		return;
 	case DW_OP_nop:
 		return;
 	default:
-		return push(machine, combine(machine, op->atom));
+		return push(machine, combine(machine, op));
 	}
 }
 
-/* The index of the operation that a branch leads to. */
-static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *branch)
+bool expression_evaluate(struct text code, const struct expression_input *input, uint64_t *value)
 {
-	uint64_t offset = branch->offset + BRANCH_SIZE + (uint64_t)(int16_t)branch->number;
-	size_t index = 0;
+	struct machine machine = { .input = input, .whole = code, .code = { code } };
 
-	/* The CFA that libdw puts first has no offset of its own. */
-	while (index < count &&
-	       (ops[index].offset < offset || ops[index].atom == DW_OP_call_frame_cfa))
-		index++;
-	return index;
-}
-
-bool expression_evaluate(const Dwarf_Op *ops, size_t count, const struct expression_input *input,
-			 struct expression_result *result)
-{
-	struct machine machine = { .input = input };
-
-	for (size_t next = 0, steps = 0; next < count && !machine.failed; steps++) {
-		const Dwarf_Op *op = &ops[next++];
-
+	if (input->cfa)
+		push(&machine, *input->cfa);
+	for (unsigned steps = 0; machine.code.rest.len && !machine.failed; steps++) {
 		if (steps == STEPS_MAX)
 			return false;
-		if (op->atom != DW_OP_skip && op->atom != DW_OP_bra)
-			execute(&machine, op);
-		else if (op->atom == DW_OP_skip || pop(&machine))
-			next = branch_target(ops, count, op);
+		execute(&machine, read_unsigned(&machine.code, 1));
 	}
-	result->value = pop(&machine);
-	result->is_address = !machine.is_value;
-	return !machine.failed;
+	*value = pop(&machine);
+	return !machine.failed && !machine.code.failed;
 }

@@ -18,7 +18,7 @@ struct header {
 };
 
 /* runtime.functab, and the start of the next one. */
-struct row {
+struct function_row {
 	uint32_t start;
 	uint32_t record; /* from the first row, to a runtime._func: its start, then its name */
 	uint32_t end;
@@ -39,7 +39,7 @@ static bool read_at(const Elf_Data *data, uint64_t offset, void *out, size_t siz
 static uint64_t text_start(struct elf_file *file, const Elf_Data *data, const struct header *header)
 {
 	GElf_Shdr text;
-	struct row last;
+	struct function_row last;
 
 	if (header->text_start)
 		return header->text_start;
@@ -68,7 +68,7 @@ int golang_add_functions(struct symtab *table, struct elf_file *file)
 	last_nul = memrchr(data->d_buf, 0, data->d_size);
 	base = text_start(file, data, &header);
 	for (uint64_t i = 0; base && last_nul && !err && i < header.n_functions; i++) {
-		struct row row;
+		struct function_row row;
 		uint32_t name;
 
 		if (!read_at(data, header.functions + i * ROW_SIZE, &row, sizeof(row)) ||

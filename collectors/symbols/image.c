@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "collectors/symbols/demangle.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/rescue.h"
@@ -10,7 +11,6 @@
 #define ENTRY_CODE_SIZE 96
 #define LOOKUPS_PER_TRIM 32768
 #define SPELT_MAX (16 << 20)
-#define LIBDW_RULE_BYTES 48 /* it keeps each FDE that it has decoded */
 
 struct lookup {
 	struct image *image;
@@ -20,14 +20,14 @@ struct lookup {
 	struct registers *registers;
 	struct buffer *out;
 	bool found;
+	void (*work)(struct lookup *lookup);
 };
 
 size_t image_memory(const struct image *image)
 {
 	return sizeof(*image) + image->allowance.used + inlines_memory(image->inlines) +
 	       image->spellings_capacity * sizeof(*image->spellings) +
-	       index_memory(&image->spelling_index) + image->spelt.capacity +
-	       MIN(image->n_rules, image->symbols.count) * LIBDW_RULE_BYTES;
+	       index_memory(&image->spelling_index) + image->spelt.capacity;
 }
 
 bool image_is_partial(const struct image *image)
@@ -55,14 +55,34 @@ void image_trim(struct image *image)
 	image->lookups_since_trim = 0;
 }
 
+bool image_is_intact(const struct image *image, bool thorough)
+{
+	for (size_t i = 0; i < FILE_COUNT; i++)
+		if (!elf_file_is_intact(&image->files[i], thorough))
+			return false;
+	return true;
+}
+
 /* A mapped file that is overwritten shows its new bytes, which would make wrong names. */
-static bool look_up(void (*work)(void *context), struct lookup *lookup)
+static void check_and_work(void *context)
+{
+	struct lookup *lookup = context;
+	struct image *image = lookup->image;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+
+	if (image_is_intact(image, now_ns != image->checked_ns))
+		lookup->work(lookup);
+	else
+		image->broken = true;
+	image->checked_ns = now_ns;
+}
+
+static bool look_up(void (*work)(struct lookup *lookup), struct lookup *lookup)
 {
 	struct image *image = lookup->image;
 
-	for (size_t i = 0; i < FILE_COUNT; i++)
-		image->broken |= !elf_file_is_intact(&image->files[i]);
-	if (!image->broken && !rescue_call(work, lookup))
+	lookup->work = work;
+	if (!image->broken && !rescue_call(check_and_work, lookup))
 		image->broken = true;
 	if (++image->lookups_since_trim == LOOKUPS_PER_TRIM)
 		image_trim(image);
@@ -83,61 +103,56 @@ static bool address_of(const struct image *image, uint64_t offset, uint64_t *add
 	return false;
 }
 
-static Dwarf_Frame *find_frame(const struct image *image, uint64_t address)
+static bool find_entry(const struct image *image, uint64_t address, struct frame_entry *entry)
 {
-	Dwarf_CFI *const tables[] = { image->eh_frame, image->debug_frame };
-	Dwarf_Frame *frame;
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		if (tables[i] && dwarf_cfi_addrframe(tables[i], address, &frame) == 0)
-			return frame;
-	return NULL;
+	return frame_table_find(&image->eh_frame, address, entry) ||
+	       frame_table_find(&image->debug_frame, address, entry);
 }
 
-static bool has_frame(const struct image *image, uint64_t address)
+static bool find_row(const struct lookup *lookup, struct row *row)
 {
-	CLEANUP(free) Dwarf_Frame *frame = find_frame(image, address);
+	struct frame_entry entry;
 
-	return frame;
+	return find_entry(lookup->image, lookup->address, &entry) &&
+	       row_at(&entry, lookup->address, row);
 }
 
 static struct rule guess_rule(const struct image *image, uint64_t address)
 {
 	uint64_t entry = image->files[FILE_BINARY].header.e_entry;
 	int pushed = plt_words_pushed(&image->lazy_stubs, address);
+	struct frame_entry unused;
 	size_t count;
 
 	if (pushed >= 0 || symtab_find(&image->stubs, address, &count))
 		return rule_after_pushes(MAX(pushed, 0));
-	if (entry && address - entry < ENTRY_CODE_SIZE && !has_frame(image, entry))
+	if (entry && address - entry < ENTRY_CODE_SIZE && !find_entry(image, entry, &unused))
 		return (struct rule){ .kind = RULE_OUTERMOST };
 	return (struct rule){ .kind = RULE_NONE };
 }
 
-static void find_rule(void *context)
+static void find_rule(struct lookup *lookup)
 {
-	struct lookup *lookup = context;
-	CLEANUP(free) Dwarf_Frame *frame = find_frame(lookup->image, lookup->address);
+	struct row row;
 
-	lookup->rule = frame ? cfi_rule(frame) : guess_rule(lookup->image, lookup->address);
+	lookup->rule =
+		find_row(lookup, &row) ? rule_of(&row) : guess_rule(lookup->image, lookup->address);
 }
 
 struct rule image_rule(struct image *image, uint64_t offset)
 {
 	struct lookup lookup = { image };
 
-	image->n_rules++;
 	if (address_of(image, offset, &lookup.address) && look_up(find_rule, &lookup))
 		return lookup.rule;
 	return (struct rule){ .kind = RULE_NONE };
 }
 
-static void step(void *context)
+static void step(struct lookup *lookup)
 {
-	struct lookup *lookup = context;
-	CLEANUP(free) Dwarf_Frame *frame = find_frame(lookup->image, lookup->address);
+	struct row row;
 
-	lookup->found = frame && cfi_step(frame, lookup->stack, lookup->registers);
+	lookup->found = find_row(lookup, &row) && row_step(&row, lookup->stack, lookup->registers);
 }
 
 bool image_step(struct image *image, uint64_t offset, const struct stack_copy *stack,
@@ -221,15 +236,15 @@ static const struct symbol *find_symbol(struct image *image, const struct symtab
 	return best;
 }
 
-static void find_frames(void *context)
+static void find_frames(struct lookup *lookup)
 {
-	struct lookup *lookup = context;
 	struct image *image = lookup->image;
 	struct buffer *out = lookup->out;
 	const struct symbol *symbol =
 		find_symbol(image, &image->stubs, lookup->address, out)
 			?: find_symbol(image, &image->symbols, lookup->address, out);
 	struct inlined_calls calls;
+	struct frame_entry entry;
 
 	calls.function = NULL;
 	calls.count = 0;
@@ -238,7 +253,7 @@ static void find_frames(void *context)
 	/* After a partial strip, a symbol without a size would claim the functions that follow. */
 	if (symbol && (symbol->flags & SYMBOL_UNSIZED) &&
 	    (calls.function ||
-	     (!has_frame(image, symbol->start) && has_frame(image, lookup->address))))
+	     (find_entry(image, lookup->address, &entry) && entry.start > symbol->start)))
 		symbol = NULL;
 	if (!symbol && !calls.function)
 		return;
@@ -261,9 +276,8 @@ void image_frames(struct image *image, uint64_t offset, struct buffer *out)
 		out->len = start;
 }
 
-static void find_data(void *context)
+static void find_data(struct lookup *lookup)
 {
-	struct lookup *lookup = context;
 	struct image *image = lookup->image;
 	const struct symbol *symbol =
 		find_symbol(image, &image->symbols, lookup->address, lookup->out);

@@ -25,7 +25,7 @@ bool image_is_broken(const struct image *image);
 void image_trim(struct image *image);
 
 struct rule image_rule(struct image *image, uint64_t offset);
-/* As cfi_step(). */
+/* As row_step(). */
 bool image_step(struct image *image, uint64_t offset, const struct stack_copy *stack,
 		struct registers *registers);
 

@@ -45,21 +45,6 @@ static bool hide(Elf_Scn *section)
 	return gelf_update_shdr(section, &header);
 }
 
-static void load_eh_frame(struct image *image)
-{
-	struct elf_file *file = &image->files[FILE_BINARY];
-	Elf_Scn *table = elf_file_section(file, ".eh_frame_hdr");
-	Elf_Scn *frames = elf_file_section(file, ".eh_frame");
-
-	if (file->header.e_machine != EM_X86_64)
-		return;
-	/* Without sections libdw goes by PT_GNU_EH_FRAME, and reads to the end of the file. */
-	if (frames ? elf_file_data(file, frames) && (!table || elf_file_data(file, table))
-		   : !file->header.e_shnum &&
-			     (file->mapped || allowance_take(file->allowance, file->stamp.size)))
-		image->eh_frame = dwarf_getcfi_elf(file->elf);
-}
-
 static int load_stripped_symbols(struct image *image)
 {
 	struct elf_file *binary = &image->files[FILE_BINARY];
@@ -129,27 +114,25 @@ static uint64_t cost_of_inlines(struct elf_file *file)
 	return cost;
 }
 
-/* Older versions of libdw trust a string section to end in NUL. */
+/* Older versions of libdw trust a string section to end in NUL, and would inflate twice. */
 static bool is_sound(const char *part, const Elf_Data *data)
 {
-	return data && data->d_size &&
-	       (!(streq(part, "str") || streq(part, "line_str")) ||
-		!((char *)data->d_buf)[data->d_size - 1]);
+	if (!data || !data->d_size || (data->d_size >= 4 && memcmp(data->d_buf, "ZLIB", 4) == 0))
+		return false;
+	return !(streq(part, "str") || streq(part, "line_str")) ||
+	       !((char *)data->d_buf)[data->d_size - 1];
 }
 
-/*
- * Hiding .gnu_debugaltlink also stops libdw from opening the file that it names. *whole tells
- * whether all that inlined calls need is there.
- */
-static Dwarf *begin_dwarf(struct elf_file *file, bool *whole)
+/* Hiding .gnu_debugaltlink also stops libdw from opening the file that it names. */
+static Dwarf *begin_dwarf(struct elf_file *file)
 {
 	uint64_t cost = cost_of_inlines(file);
 	GElf_Shdr header;
 	Dwarf *dwarf;
 
-	*whole = allowance_take(file->allowance, cost);
-	if (*whole)
-		file->allowance->used -= cost;
+	if (!file->elf || !allowance_take(file->allowance, cost))
+		return NULL;
+	file->allowance->used -= cost;
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
 		const char *part;
 
@@ -158,12 +141,9 @@ static Dwarf *begin_dwarf(struct elf_file *file, bool *whole)
 		part = dwarf_part(elf_file_section_name(file, &header));
 		if (!part || header.sh_type == SHT_NOBITS)
 			continue;
-		if (streq(part, "frame") || (*whole && tells_of_inlines(part))) {
-			if (is_sound(part, elf_file_data(file, at)))
-				continue;
-			*whole &= streq(part, "frame") || !header.sh_size;
-		}
-		if (!hide(at))
+		if (tells_of_inlines(part) && header.sh_size
+			    ? !is_sound(part, elf_file_data(file, at))
+			    : !hide(at))
 			return NULL;
 	}
 	dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
@@ -183,29 +163,27 @@ static bool has_dwarf(const struct elf_file *file, const char *part)
 	return elf_file_section(file, name);
 }
 
-static void load_dwarf(struct image *image, const struct origin *origin)
+/* The debug file if it has that part of DWARF, else the binary. */
+static struct elf_file *file_with(struct image *image, const char *part)
 {
-	struct elf_file *file = &image->files[FILE_DEBUG];
-	struct elf_file *shared = &image->files[FILE_SHARED_DEBUG];
-	bool whole;
+	return &image->files[has_dwarf(&image->files[FILE_DEBUG], part) ? FILE_DEBUG : FILE_BINARY];
+}
 
-	if (!has_dwarf(file, "info") && !has_dwarf(file, "frame"))
-		file = &image->files[FILE_BINARY];
-	if (!has_dwarf(file, "info") && !has_dwarf(file, "frame"))
+static void load_inlines(struct image *image, const struct origin *origin)
+{
+	struct elf_file *file = file_with(image, "info");
+	struct elf_file *shared = &image->files[FILE_SHARED_DEBUG];
+
+	if (!has_dwarf(file, "info"))
 		return;
 	debug_file_open_shared(origin, file, shared);
-	image->dwarf = begin_dwarf(file, &whole);
+	image->dwarf = begin_dwarf(file);
 	if (!image->dwarf)
 		return;
-	if (file->header.e_machine == EM_X86_64)
-		image->debug_frame = dwarf_getcfi(image->dwarf);
-	if (!whole)
-		return;
-	if (shared->elf)
-		image->shared_dwarf = begin_dwarf(shared, &whole);
-	if (image->shared_dwarf && whole)
+	image->shared_dwarf = begin_dwarf(shared);
+	if (image->shared_dwarf)
 		dwarf_setalt(image->dwarf, image->shared_dwarf);
-	image->inlines = inlines_create(image->dwarf, lowest_code(image));
+	image->inlines = inlines_create(image->dwarf, lowest_code(image), image->allowance.limit);
 }
 
 /* In the order of their worth, since the allowance may run out. */
@@ -219,12 +197,14 @@ static void load_parts(void *context)
 	if (load->err)
 		return;
 	read_segments(image);
-	load_eh_frame(image);
+
 	if (!has_dwarf(binary, "info"))
 		debug_file_open(load->origin, binary, &image->files[FILE_DEBUG]);
-	load->err = load_symbols(image);
+	load->err = frame_table_load_eh(&image->eh_frame, binary) ?: load_symbols(image) ?: frame_table_load_debug(&image->debug_frame, file_with(image, "frame"));
 	if (!load->err)
-		load_dwarf(image, load->origin);
+		load_inlines(image, load->origin);
+	if (!image_is_intact(image, true))
+		load->err = -ESTALE;
 }
 
 int image_load(const struct origin *origin, const struct located *located, size_t limit,
@@ -239,8 +219,7 @@ int image_load(const struct origin *origin, const struct located *located, size_
 	if (!rescue_call(load_parts, &load))
 		load.err = -EIO;
 	for (size_t i = 0; i < FILE_COUNT; i++) {
-		if (!elf_file_is_intact(&image->files[i]))
-			load.err = -ESTALE;
+
 		elf_file_detach(&image->files[i]);
 		elf_file_trim(&image->files[i]);
 	}
@@ -256,7 +235,8 @@ void image_destroy(struct image *image)
 	if (!image)
 		return;
 	inlines_destroy(image->inlines);
-	dwarf_cfi_end(image->eh_frame);
+	frame_table_deinit(&image->eh_frame);
+	frame_table_deinit(&image->debug_frame);
 	dwarf_end(image->dwarf);
 	dwarf_end(image->shared_dwarf);
 	symtab_deinit(&image->symbols);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/index.h"
+#include "collectors/symbols/frame_table.h"
 #include "collectors/symbols/image.h"
 #include "collectors/symbols/inlines.h"
 #include "collectors/symbols/plt.h"
@@ -35,15 +36,18 @@ struct image {
 	Dwarf *dwarf;
 	Dwarf *shared_dwarf;
 	struct inlines *inlines;
-	Dwarf_CFI *eh_frame;
-	Dwarf_CFI *debug_frame; /* belongs to dwarf */
+	struct frame_table eh_frame;
+	struct frame_table debug_frame;
 
 	struct spelling *spellings;
 	size_t spellings_capacity;
 	struct index spelling_index;
 	struct buffer spelt;
 
-	size_t n_rules;
+	uint64_t checked_ns;
 	unsigned lookups_since_trim;
 	bool broken;
 };
+
+/* As elf_file_is_intact(), for all its files. */
+bool image_is_intact(const struct image *image, bool thorough);

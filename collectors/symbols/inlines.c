@@ -4,6 +4,8 @@
 #include <dwarf.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/array.h"
 
@@ -11,6 +13,9 @@
 /* One list of ranges can serve any number of entries, so the input's size is no bound. */
 #define SPANS_MAX (1 << 20)
 #define OVERLAPS_MAX 64
+#define STEPS_PER_CHECK 1024
+#define STEPS_OF_UNIT 256
+#define CPU_SECONDS_MAX 5
 #define LIBDW_UNIT_BYTES 640
 #define LIBDW_ABBREVIATIONS_BYTES 8192
 
@@ -39,14 +44,21 @@ struct inlines {
 	struct spans units;
 	bool listed;
 	size_t memory;
+	size_t max_memory;
+
+	unsigned steps;	     /* for this address */
+	struct rusage usage; /* at its first check */
+	bool exhausted;
 };
 
-struct inlines *inlines_create(Dwarf *dwarf, uint64_t lowest)
+struct inlines *inlines_create(Dwarf *dwarf, uint64_t lowest, size_t max_memory)
 {
 	struct inlines *inlines = calloc(1, sizeof(*inlines));
 
 	if (inlines)
-		*inlines = (struct inlines){ .dwarf = dwarf, .lowest = lowest };
+		*inlines = (struct inlines){ .dwarf = dwarf,
+					     .lowest = lowest,
+					     .max_memory = max_memory };
 	return inlines;
 }
 
@@ -74,12 +86,35 @@ size_t inlines_memory(const struct inlines *inlines)
 	return inlines ? inlines->memory : 0;
 }
 
+/*
+ * Units that share their abbreviations, or nest without siblings, make libdw's time and memory
+ * quadratic. It counts neither, so page faults stand for the memory.
+ */
+static bool may_go_on(struct inlines *inlines, unsigned steps)
+{
+	unsigned checks = inlines->steps / STEPS_PER_CHECK;
+	struct rusage now;
+
+	inlines->steps += steps;
+	if (inlines->steps / STEPS_PER_CHECK == checks || getrusage(RUSAGE_THREAD, &now) < 0)
+		return !inlines->exhausted;
+	if (!checks)
+		inlines->usage = now;
+	inlines->exhausted |=
+		now.ru_utime.tv_sec - inlines->usage.ru_utime.tv_sec > CPU_SECONDS_MAX ||
+		(size_t)(now.ru_minflt - inlines->usage.ru_minflt) >
+			inlines->max_memory / getpagesize();
+	return !inlines->exhausted;
+}
+
 static int add_ranges(struct inlines *inlines, struct spans *spans, Dwarf_Die *die, uint32_t depth)
 {
 	struct span span = { .die = dwarf_dieoffset(die), .depth = depth };
 	Dwarf_Addr base;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &span.start, &span.end)) > 0;) {
+		if (!may_go_on(inlines, 1))
+			return -E2BIG;
 		if (span.start < inlines->lowest || span.start >= span.end)
 			continue;
 		if (spans->count == SPANS_MAX ||
@@ -142,7 +177,8 @@ static void list_units(struct inlines *inlines)
 
 	/* Asking for the sub-DIE would make libdw open .dwo files, by paths that the binary names.
 	 */
-	while (dwarf_get_units(inlines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0) {
+	while (may_go_on(inlines, STEPS_OF_UNIT) &&
+	       dwarf_get_units(inlines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0) {
 		inlines->memory += LIBDW_UNIT_BYTES;
 		if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
 		    add_ranges(inlines, &inlines->units, &die, 0) < 0)
@@ -200,7 +236,7 @@ static int list_functions(struct inlines *inlines, Dwarf_Off unit, struct spans 
 
 	if (!walk_start(&walk, inlines->dwarf, unit))
 		return -EINVAL;
-	for (Dwarf_Die *die; !err && (die = walk_next(&walk, descend));) {
+	for (Dwarf_Die *die; !err && may_go_on(inlines, 1) && (die = walk_next(&walk, descend));) {
 		int tag = dwarf_tag(die);
 
 		descend = may_hold_functions(tag);
@@ -241,7 +277,7 @@ static int list_calls(struct inlines *inlines, Dwarf_Off function, struct spans 
 
 	if (!walk_start(&walk, inlines->dwarf, function))
 		return -EINVAL;
-	for (Dwarf_Die *die; !err && (die = walk_next(&walk, descend));) {
+	for (Dwarf_Die *die; !err && may_go_on(inlines, 1) && (die = walk_next(&walk, descend));) {
 		int tag = dwarf_tag(die);
 		uint32_t depth = depths[walk.depth - 1];
 		size_t before = calls->count;
@@ -296,6 +332,7 @@ void inlines_find(struct inlines *inlines, uint64_t address, struct inlined_call
 
 	found->function = NULL;
 	found->count = 0;
+	inlines->steps = 0;
 	if (!inlines->listed) {
 		inlines->listed = true;
 		list_units(inlines);
@@ -303,7 +340,7 @@ void inlines_find(struct inlines *inlines, uint64_t address, struct inlined_call
 	span = find(spans, address);
 	spans = span ? inner_of(inlines, spans, span, list_functions) : NULL;
 	span = spans ? find(spans, address) : NULL;
-	if (!span)
+	if (!span || inlines->exhausted)
 		return;
 	found->function = name_of(inlines->dwarf, span->die);
 	spans = inner_of(inlines, spans, span, list_calls);

@@ -19,8 +19,11 @@ struct inlined_calls {
 	size_t count;
 };
 
-/* Borrows dwarf. Code below lowest is what the linker discarded. NULL without memory. */
-struct inlines *inlines_create(Dwarf *dwarf, uint64_t lowest);
+/*
+ * Borrows dwarf. Code below lowest is what the linker discarded. Once one address has taken
+ * max_memory, or seconds, nothing more is found. NULL without memory.
+ */
+struct inlines *inlines_create(Dwarf *dwarf, uint64_t lowest, size_t max_memory);
 void inlines_destroy(struct inlines *inlines);
 /* With an estimate of libdw's own. */
 size_t inlines_memory(const struct inlines *inlines);

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/symbols/jit.h"
 
-#include <search.h>
-
 #include "base/array.h"
 #include "base/clock.h"
+#include "collectors/symbols/code_map.h"
 #include "collectors/symbols/demangle.h"
 #include "collectors/symbols/jit_map.h"
 #include "collectors/symbols/registry.h"
@@ -12,16 +11,9 @@
 
 #define ANCESTORS_MAX 4
 #define CHUNKS_AT_ONCE 64
-#define TREE_NODE_BYTES 48
 /* How often to look for the file, and for new names of code that has one. */
 #define SEARCH_PERIOD_NS (100 * NS_PER_MS)
 #define GROWTH_PERIOD_NS (10 * NS_PER_MS)
-
-struct code {
-	uint64_t start;
-	uint64_t last;
-	char name[];
-};
 
 struct jit {
 	struct symbols *symbols;
@@ -33,8 +25,7 @@ struct jit {
 	struct jit_map *map; /* NULL after a stall */
 	uint64_t checked_ns;
 	uint64_t fruitless;
-	void *tree; /* of codes that do not overlap */
-	size_t memory;
+	struct code_map codes;
 };
 
 struct jit *jit_create(struct symbols *symbols, pid_t pid, struct jit *parent)
@@ -67,9 +58,8 @@ struct jit *jit_ref(struct jit *jit)
 
 static void forget(struct jit *jit)
 {
-	tdestroy(TAKE(jit->tree), free);
-	jit->symbols->jit_memory -= jit->memory;
-	jit->memory = 0;
+	jit->symbols->jit_memory -= jit->codes.memory;
+	code_map_deinit(&jit->codes);
 }
 
 void jit_unref(struct jit *jit)
@@ -84,53 +74,19 @@ void jit_unref(struct jit *jit)
 	}
 }
 
-/* Codes that overlap count as equal. */
-static int compare_codes(const void *left, const void *right)
-{
-	const struct code *a = left;
-	const struct code *b = right;
-
-	return (a->start > b->last) - (a->last < b->start);
-}
-
-static void account(struct jit *jit, size_t name_len, int sign)
-{
-	size_t bytes = (sizeof(struct code) + name_len + TREE_NODE_BYTES) * (size_t)sign;
-
-	jit->memory += bytes;
-	jit->symbols->jit_memory += bytes;
-}
-
-/* A line is "START SIZE NAME". Its code has overwritten whatever it touches. */
+/* A line is "START SIZE NAME". Past the budget it still voids the names that it overwrites. */
 static void add_line(struct jit *jit, char *line)
 {
-	struct code range = { strtoull(line, &line, 16) };
+	uint64_t start = strtoull(line, &line, 16);
 	uint64_t size = strtoull(line, &line, 16);
-	struct code **known;
-	struct code *code;
-	size_t len;
+	bool full = jit->symbols->jit_memory > jit->symbols->max_memory / 2;
+	size_t before = jit->codes.memory;
 
-	range.last = range.start + size - 1;
-	if (*line++ != ' ' || !size || range.last < range.start)
+	if (*line++ != ' ')
 		return;
-	while ((known = tfind(&range, &jit->tree, compare_codes))) {
-		code = *known;
-		tdelete(code, &jit->tree, compare_codes);
-		account(jit, strlen(code->name), -1);
-		free(code);
-	}
-	len = strnlen(line, DEMANGLED_MAX);
-	if (!len || jit->symbols->jit_memory > jit->symbols->max_memory / 2)
-		return;
-	code = malloc(sizeof(*code) + len + 1);
-	if (!code)
-		return;
-	*code = range;
-	*(char *)mempcpy(code->name, line, len) = '\0';
-	if (tsearch(code, &jit->tree, compare_codes))
-		account(jit, len, 1);
-	else
-		free(code);
+	code_map_set(&jit->codes, start, size,
+		     (struct text){ line, full ? 0 : strnlen(line, DEMANGLED_MAX) });
+	jit->symbols->jit_memory += jit->codes.memory - before;
 }
 
 static bool send(struct jit *jit, void (*run)(void *map))
@@ -182,15 +138,14 @@ static void catch_up(struct jit *jit, bool needed)
 
 static bool name_in(struct jit *jit, uint64_t address, struct buffer *out)
 {
-	const struct code point = { address, address };
-	struct code **found;
+	const char *name;
 	GUARD(&jit->lock);
 
-	catch_up(jit, !tfind(&point, &jit->tree, compare_codes));
-	found = tfind(&point, &jit->tree, compare_codes);
-	if (found)
-		buffer_add_string(out, (*found)->name);
-	return found;
+	catch_up(jit, !code_map_find(&jit->codes, address));
+	name = code_map_find(&jit->codes, address);
+	if (name)
+		buffer_add_string(out, name);
+	return name;
 }
 
 bool jit_name(struct jit *jit, uint64_t address, struct buffer *out)

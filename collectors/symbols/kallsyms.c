@@ -9,12 +9,14 @@
 #include "base/clock.h"
 #include "base/index.h"
 #include "collectors/symbols/build_id.h"
+#include "collectors/symbols/code_map.h"
 #include "collectors/symbols/demangle.h"
 #include "collectors/symbols/registry.h"
 #include "collectors/symbols/slurp.h"
 #include "collectors/symbols/symtab.h"
 
 #define RUNNING_KALLSYMS "/proc/kallsyms"
+#define ADDED_MEMORY_MAX (16 << 20)
 #define TEXT_MAX (64 << 20)
 #define CORE_SYMBOL_MAX (16 << 20)
 #define MODULE_SYMBOL_MAX (64 << 10)
@@ -46,6 +48,7 @@ struct kallsyms {
 	pthread_mutex_t lock;
 	struct kernel kernel;
 	struct kernel_names *names;
+	struct code_map added;
 	_Atomic size_t memory;
 	uint64_t read_ns;
 	uint64_t checked_ns;
@@ -237,9 +240,16 @@ bool kallsyms_name(struct kallsyms *kallsyms, uint64_t address, struct buffer *o
 {
 	const struct kernel_names *names;
 	const struct symbol *aliases;
+	const char *added;
 	size_t count;
 	GUARD(&kallsyms->lock);
 
+	added = code_map_find(&kallsyms->added, address);
+	if (added) {
+		*lasting = false;
+		buffer_add_string(out, added);
+		return true;
+	}
 	if (is_due(kallsyms, address))
 		reread(kallsyms);
 	names = kallsyms->names;
@@ -280,6 +290,7 @@ void kallsyms_destroy(struct kallsyms *kallsyms)
 		return;
 	names_destroy(kallsyms->names);
 	kernel_deinit(&kallsyms->kernel);
+	code_map_deinit(&kallsyms->added);
 	free(kallsyms);
 }
 
@@ -315,6 +326,18 @@ int symbols_set_kernel(struct symbols *symbols, const char *path, const struct b
 	kallsyms->memory = 0;
 	kallsyms->read_ns = 0;
 	return 0;
+}
+
+int symbols_add_kernel_name(struct symbols *symbols, uint64_t address, uint64_t size,
+			    const char *name)
+{
+	struct kallsyms *kallsyms = symbols->kallsyms;
+	GUARD(&kallsyms->lock);
+
+	if (kallsyms->added.memory > ADDED_MEMORY_MAX)
+		name = "";
+	return code_map_set(&kallsyms->added, address, size,
+			    (struct text){ name, strnlen(name, DEMANGLED_MAX) });
 }
 
 bool symbols_kernel_name(struct symbols *symbols, uint64_t address, struct buffer *out)

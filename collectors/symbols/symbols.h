@@ -33,11 +33,10 @@ struct build_id {
 struct symbols_options {
 	/* The processes are those of a recording: /proc says nothing about them. */
 	bool recorded;
-	const char *home;	/* perf's build-id cache is HOME/.debug; NULL for none */
-	const char *debug_dir;	/* NULL for /usr/lib/debug */
-	const char *debuginfod; /* ignored: see symbols_use_debuginfod() */
-	size_t max_memory;	/* for parsed binaries; 0 for 96 MiB */
-	unsigned patience_ms;	/* with a filesystem that does not answer; 0 for 3 s */
+	const char *home;      /* perf's build-id cache is HOME/.debug; NULL for none */
+	const char *debug_dir; /* NULL for /usr/lib/debug */
+	size_t max_memory;     /* for parsed binaries; 0 for 96 MiB */
+	unsigned patience_ms;  /* with a filesystem that does not answer; 0 for 3 s */
 };
 
 /*
@@ -62,6 +61,10 @@ DEFINE_CLEANUP(struct symbols *, symbols_destroy)
  */
 int symbols_set_kernel(struct symbols *symbols, const char *path, const struct build_id *build_id,
 		       const char *anchor, uint64_t anchor_address);
+
+/* Names code that the kernel made, as PERF_RECORD_KSYMBOL does; "" forgets it. 0 or -ENOMEM. */
+int symbols_add_kernel_name(struct symbols *symbols, uint64_t address, uint64_t size,
+			    const char *name);
 
 /* Appends the kernel function or object that holds address, bare. False if there is none. */
 bool symbols_kernel_name(struct symbols *symbols, uint64_t address, struct buffer *out);

@@ -159,6 +159,18 @@ TEST(kernel_frames_sit_above_user_frames_and_show_no_address)
 	assert_string_equal(kernel_frame(0xffffffffc1000000), "[kernel]_[k]");
 }
 
+TEST(code_that_the_kernel_made_has_its_name_while_it_lasts)
+{
+	const uint64_t start = 0xffffffffc0800000;
+
+	record_kernel(0xffffffff81000000);
+	assert_int_equal(symbols_add_kernel_name(lab.symbols, start, 0x40, "bpf_prog_filter"), 0);
+	assert_string_equal(kernel_frame(start + 0x3f), "bpf_prog_filter_[k]");
+	assert_string_equal(kernel_frame(start + 0x40), "[kernel]_[k]");
+	assert_int_equal(symbols_add_kernel_name(lab.symbols, start, 0x40, ""), 0);
+	assert_string_equal(kernel_frame(start + 0x3f), "[kernel]_[k]");
+}
+
 TEST(a_recording_of_another_boot_gets_the_core_but_no_module)
 {
 	record_kernel(0xffffffff85000000);
@@ -303,6 +315,7 @@ int main(void)
 		LAB_TEST(of_aliases_the_public_one_is_shown),
 		LAB_TEST(data_is_named_by_its_symbol_or_module_or_address),
 		LAB_TEST(kernel_frames_sit_above_user_frames_and_show_no_address),
+		LAB_TEST(code_that_the_kernel_made_has_its_name_while_it_lasts),
 		LAB_TEST(a_recording_of_another_boot_gets_the_core_but_no_module),
 		LAB_TEST(the_running_kernel_names_only_its_own_recordings),
 		LAB_TEST(a_users_recording_tells_nothing_of_where_the_kernel_lies),

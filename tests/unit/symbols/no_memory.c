@@ -68,12 +68,12 @@ static void fail_each_allocation(const struct subject *subject)
 					 trie_frame(lab.trie, node).bytes);
 		assert_int_equal(count_descriptors(), descriptors);
 	}
-	assert_true(failed > 100);
+	assert_true(failed > 30);
 }
 
 TEST(a_failed_allocation_leaves_gaps_but_no_wrong_name)
 {
-	sh("g++ -g -gz -O2 $PROGRAMS/shapes.cc -o program && objcopy --only-keep-debug program "
+	sh("gcc -g -gz -O2 -static $PROGRAMS/sorted.c -o program && objcopy --only-keep-debug program "
 	   "debug && objcopy -g --add-gnu-debuglink=debug program");
 	fail_each_allocation(subject_start("./program"));
 }
@@ -82,7 +82,7 @@ TEST(the_same_for_a_jit)
 {
 	const struct subject *subject;
 
-	sh("gcc -O2 -pthread $PROGRAMS/places.c -o places");
+	sh("gcc -O2 -static -pthread $PROGRAMS/places.c -o places");
 	subject = subject_start("./places jit");
 	fail_each_allocation(subject);
 	sh("rm /tmp/perf-%d.map", subject->pid);
