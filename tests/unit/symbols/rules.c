@@ -99,7 +99,7 @@ TEST(malformed_instructions_give_no_row)
 	assert_false(runs((struct text){ remembering, sizeof(remembering) }));
 	assert_false(runs(BYTES(DW_CFA_restore_state)));
 	assert_false(runs(BYTES(DW_CFA_def_cfa_expression, 100, DW_OP_nop)));
-	assert_false(runs(BYTES(DW_CFA_hi_user)));
+	assert_false(runs(BYTES(DW_CFA_high_user)));
 	assert_true(runs(BYTES(DW_CFA_undefined, 0xff, 0xff, 0xff, 0x3f)));
 }
 
