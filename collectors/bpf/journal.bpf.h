@@ -71,6 +71,8 @@ static __always_inline void *journal_at(__u64 turn, __u64 offset)
 {
 	char *half = map_slot(&journal_halves, turn & 1);
 
+	/* A copy too short-lived to be spilled, which would hide the check from older verifiers. */
+	barrier_var(offset);
 	return half && is_below(offset, JOURNAL_HALF_BYTES) ? half + offset : NULL;
 }
 

@@ -512,7 +512,8 @@ int census(struct bpf_iter__task *context)
 SEC("iter/task")
 int held_texts(struct bpf_iter__task *context)
 {
-	struct thread *thread = context->task ? thread_of(context->task) : NULL;
+	struct task_struct *task = context->task;
+	struct thread *thread = task ? thread_of(task) : NULL;
 
 	if (thread) {
 		__u64 ids[] = { thread->identity, thread->cause.path, thread->due.key.identity };

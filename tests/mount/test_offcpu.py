@@ -4,7 +4,9 @@
 import errno
 import os
 import re
+import resource
 import shutil
+import signal
 import time
 from pathlib import Path
 
@@ -107,6 +109,44 @@ def test_rate_limited_waits_still_count_exactly(iorfs):
     skipped = sum(v for k, v in status.items() if re.search("stacks_(rate_limited|no_room)", k))
     assert counts.get("[truncated]", 0) <= skipped
     assert mount.losses() == {}
+
+
+def test_waits_that_find_the_buffer_full_are_counted_as_lost(iorfs):
+    process = iorfs.gated(waiter("aliases", 60_000))
+    mount = iorfs.attach(process, *OFFCPU)
+    mount.signal(signal.SIGSTOP)
+    process.resume()
+    switches = int(process.readline())
+    mount.signal(signal.SIGCONT)
+    process.finish()
+
+    counts = mount.collapsed("offcpu/by=state/count.collapsed")
+    assert counts["[lost]"] == mount.status()["offcpu_lost_buffer_full"]
+    assert counts["sleep"] < switches <= counts["sleep"] + counts["[lost]"]
+
+
+def test_a_long_wait_keeps_its_path_while_many_names_come_and_go(iorfs):
+    os.mkfifo(iorfs.dir / "fifo")
+    script = f"cat fifo & sleep 0.2; {waiter()[0]} aliases 150000; echo >fifo; wait"
+    mount = iorfs.command(script, *OFFCPU)
+    opens = mount.collapsed("offcpu/syscall=openat/state=sleep/by=comm,path/count.collapsed")
+    assert opens == {"cat;" + frames(iorfs.dir / "fifo"): 1}
+
+
+def test_too_few_descriptors_fail_the_start_with_the_remedy(iorfs):
+    mount = iorfs.attach(iorfs.spawn(["sleep", "100"]), "--collect", "io")
+    limits = resource.prlimit(mount.pid, resource.RLIMIT_NOFILE)
+    in_use = len(os.listdir(f"/proc/{mount.pid}/fd"))
+    for spare in (0, 12, 24, 36):
+        resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, (in_use + spare, limits[1]))
+        with pytest.raises(OSError):
+            mount.ctl("start offcpu")
+        assert "ulimit -n" in mount.read("log").splitlines()[-1]
+        assert mount.status()["collectors"] == "io"
+
+    resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, limits)
+    mount.ctl("start offcpu")
+    assert mount.total("offcpu/by-stack/duration.collapsed") > 0
 
 
 @pytest.mark.parametrize("began", ["before the mount", "after it"])

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -288,6 +289,21 @@ static void remappers(void)
 	in_threads(4, remap);
 }
 
+/* Each nap is a first for its thread's name, so no two can be summed. */
+static void aliases(void)
+{
+	long switches = voluntary_switches();
+	char name[32];
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (long i = argument(0); i > 0; i--) {
+		snprintf(name, sizeof(name), "n%ld", i);
+		prctl(PR_SET_NAME, name);
+		nap(10);
+	}
+	printf("%ld\n", voluntary_switches() - switches);
+}
+
 static const struct mode {
 	const char *name;
 	int n_arguments;
@@ -303,6 +319,7 @@ static const struct mode {
 	{ "exec", 0, thread_execs },	   /* from a second thread */
 	{ "blocked", 1, blocked },	   /* FILE: a thread in each kind of wait, until input */
 	{ "barrier", 1, late_to_barrier }, /* MICROSECONDS */
+	{ "aliases", 1, aliases },	   /* COUNT */
 	{ "remap", 0, remappers },
 };
 
