@@ -125,7 +125,7 @@ __noinline __u64 call_named_path(__u64 turn, const struct call *call, __u64 base
 		return TEXT_UNKNOWN;
 	address = call_argument(call, call->rule.path);
 	if (address || !call->rule.fd)
-		argument_read(turn, address, &argument);
+		argument = argument_read(turn, address);
 	if (argument.unreadable)
 		return TEXT_UNKNOWN;
 	if (!argument.length && !call->rule.fd)

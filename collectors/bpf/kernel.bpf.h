@@ -25,24 +25,30 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
 /* Since Linux 6.2. A direct load costs a tenth of bpf_probe_read_kernel(). */
 #define HAS_DIRECT_LOADS bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)
 
-/*
- * What a kernel address holds, or 0 if it is not mapped. Read as part of a cpumask, a pointer
- * comes out as a number, which may be hashed and passed on.
- */
-#define KERNEL_AT(address)                                                          \
-	({                                                                          \
-		const void *from_ = (address);                                      \
-		typeof((void)0, *(address)) value_;                                 \
-		if (HAS_DIRECT_LOADS)                                               \
-			value_ = *(const volatile typeof(value_) *)bpf_rdonly_cast( \
-				from_, bpf_core_type_id_kernel(struct cpumask));    \
-		else                                                                \
-			bpf_probe_read_kernel(&value_, sizeof(value_), from_);      \
-		value_;                                                             \
+/* What a kernel address holds, or 0 if it is not mapped. */
+#define PROBE_AT(address)                                                  \
+	({                                                                 \
+		typeof((void)0, *(address)) probed_;                       \
+		bpf_probe_read_kernel(&probed_, sizeof(probed_), address); \
+		probed_;                                                   \
 	})
+
+/*
+ * The same, quicker to run and slower to load. Read as part of a cpumask, a pointer comes out as a
+ * number, which may be hashed and passed on.
+ */
+#ifdef WITHOUT_DIRECT_LOADS
+#define KERNEL_AT PROBE_AT
+#else
+#define KERNEL_AT(address)                                                                  \
+	(HAS_DIRECT_LOADS ? *(const volatile typeof((void)0, *(address)) *)bpf_rdonly_cast( \
+				    address, bpf_core_type_id_kernel(struct cpumask))       \
+			  : PROBE_AT(address))
+#endif
 
 /* A member of a kernel object: KERNEL(file, f_path.dentry). */
 #define KERNEL(object, member) KERNEL_AT(&(object)->member)
+#define PROBE(object, member) PROBE_AT(&(object)->member)
 
 /* A typed pointer as a plain address. */
 static __always_inline __u64 kernel_address(const void *pointer)

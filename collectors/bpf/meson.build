@@ -29,6 +29,7 @@ bpf = declare_dependency(
     'syscall_table.c',
     'syscalls.c',
     'texts.c',
+    'types.c',
     dependencies: [trie, libbpf],
   ),
   dependencies: [trie, libbpf],

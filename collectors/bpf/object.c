@@ -3,9 +3,11 @@
 
 #include <bpf/bpf.h>
 #include <linux/capability.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "collectors/bpf/types.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define ITERATOR_READ_BYTES 65536
@@ -16,11 +18,28 @@ __attribute__((format(printf, 2, 0))) static int print_all(enum libbpf_print_lev
 	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
 }
 
-static void choose_printer(void)
+/* Holds the excerpt of the kernel's types for the object that is being loaded. */
+static struct {
+	pthread_mutex_t lock;
+	int fd;
+	char path[32];
+	struct bpf_object_open_opts options;
+} excerpt = { PTHREAD_MUTEX_INITIALIZER, -1, "", { .sz = sizeof(excerpt.options) } };
+
+static void prepare_libbpf(void)
 {
 	const char *debug = getenv("IORFS_DEBUG");
 
 	libbpf_set_print(debug && streq(debug, "bpf") ? print_all : NULL);
+	excerpt.fd = memfd_create("kernel types", MFD_CLOEXEC);
+	snprintf(excerpt.path, sizeof(excerpt.path), "/proc/self/fd/%d", excerpt.fd);
+	if (access(excerpt.path, R_OK) == 0)
+		excerpt.options.btf_custom_path = excerpt.path;
+}
+
+const struct bpf_object_open_opts *object_options(void)
+{
+	return &excerpt.options;
 }
 
 static bool capable(unsigned capability)
@@ -36,7 +55,6 @@ int object_prepare(struct why *why)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, choose_printer);
 	if (!capable(CAP_SYS_ADMIN) && !(capable(CAP_BPF) && capable(CAP_PERFMON)))
 		return explain(
 			why, -EPERM,
@@ -45,6 +63,7 @@ int object_prepare(struct why *why)
 		return explain(why, -EOPNOTSUPP,
 			       "this kernel has no BTF (" BTF_PATH
 			       "): mount /sys, or boot one built with CONFIG_DEBUG_INFO_BTF=y");
+	pthread_once(&once, prepare_libbpf);
 	return 0;
 }
 
@@ -72,8 +91,13 @@ int object_explain(int err, const char *action, struct why *why)
 
 int object_load(struct bpf_object_skeleton *skeleton, struct why *why)
 {
-	int err = bpf_object__load_skeleton(skeleton);
+	GUARD(&excerpt.lock);
+	int err = 0;
 
+	if (excerpt.options.btf_custom_path)
+		err = types_write_excerpt(bpf_object__btf(*skeleton->obj), excerpt.fd);
+	if (!err)
+		err = bpf_object__load_skeleton(skeleton);
 	return err ? object_explain(err, "load the BPF programs", why) : 0;
 }
 

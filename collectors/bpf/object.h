@@ -11,9 +11,11 @@
  * Loading BPF programs, with one line for each failure. libbpf and the verifier stay silent unless
  * IORFS_DEBUG=bpf. Any thread.
  *
- *	object_prepare(why), x_bpf__open(), scope_share(), object_load(), object_attach()
+ *	object_prepare(why), x_bpf__open_opts(object_options()), scope_share(), object_load(),
+ *	object_attach()
  */
 int object_prepare(struct why *why);
+const struct bpf_object_open_opts *object_options(void);
 int object_load(struct bpf_object_skeleton *skeleton, struct why *why);
 int object_attach(struct bpf_object_skeleton *skeleton, struct why *why);
 

@@ -8,6 +8,7 @@
 #define AT_FDCWD (-100)
 #define PIPEFS_MAGIC 0x50495045
 #define SOCKFS_MAGIC 0x534f434b
+#define WALK_TRIES 16
 #define PSEUDO_TYPE_MAX 24
 #define PSEUDO_NAME_MAX 256
 
@@ -69,8 +70,8 @@ __noinline __u64 path_of_pseudo(__u64 turn, __u64 file_address)
 	return text_send(turn, offset, id);
 }
 
-/* files and fs are a task's. With is_directory, AT_FDCWD stands for its working directory. */
-__noinline __u64 path_of_fd(__u64 turn, __u64 files, __u64 fs_address, int fd, bool is_directory)
+__noinline __u64 path_of_fd_once(__u64 turn, __u64 files, __u64 fs_address, int fd,
+				 bool is_directory)
 {
 	const struct fs_struct *fs = (void *)fs_address;
 	const struct path *path = &fs->pwd;
@@ -90,7 +91,28 @@ __noinline __u64 path_of_fd(__u64 turn, __u64 files, __u64 fs_address, int fd, b
 				return path_of_pseudo(turn, (__u64)file);
 		}
 	}
-	return walk_path(turn, path, fs);
+	return walk_path(turn, path, fs_address);
+}
+
+__noinline __u64 path_of_fd_again(__u64 turn, __u64 files, __u64 fs, int fd, bool is_directory)
+{
+#pragma nounroll
+	for (int tries = 0; tries < WALK_TRIES; tries++) {
+		__u64 id = path_of_fd_once(turn, files, fs, fd, is_directory);
+
+		if (id != WALK_AGAIN)
+			return id;
+	}
+	return TEXT_UNKNOWN;
+}
+
+/* files and fs are a task's. With is_directory, AT_FDCWD stands for its working directory. */
+static __always_inline __u64 path_of_fd(__u64 turn, __u64 files, __u64 fs, int fd,
+					bool is_directory)
+{
+	__u64 id = path_of_fd_once(turn, files, fs, fd, is_directory);
+
+	return likely(id != WALK_AGAIN) ? id : path_of_fd_again(turn, files, fs, fd, is_directory);
 }
 
 #define ARGUMENT_CHUNK_WORDS 12
@@ -107,7 +129,7 @@ struct argument {
 
 struct argument_scan {
 	struct argument argument;
-	__u64 secret;
+	__u64 secret; /* without it, a program could choose names that collide */
 	struct text_record *text;
 };
 
@@ -126,9 +148,7 @@ static __always_inline long argument_step(struct argument_scan *scan, bool copyi
 	}
 	if (!at)
 		argument->absolute = *(char *)words == '/';
-		/* The program chooses these bytes: without the secret it could choose ones that
-		 * collide. */
-#pragma unroll
+#pragma nounroll
 	for (int i = 0; i < ARGUMENT_CHUNK_WORDS; i++) {
 		__u64 word = words[i] * scan->secret;
 
@@ -165,34 +185,22 @@ static __always_inline struct argument_scan argument_begin(__u64 turn, __u64 add
 				       hash_mix(seed, 0) | 1 };
 }
 
-__noinline int argument_read(__u64 turn, __u64 address, struct argument *argument)
+static __always_inline struct argument argument_read(__u64 turn, __u64 address)
 {
 	struct argument_scan scan = argument_begin(turn, address);
 
 	bpf_loop(TEXT_BYTES_MAX, argument_hash_step, &scan, 0);
-	if (argument)
-		*argument = scan.argument;
-	return 0;
+	return scan.argument;
 }
 
-/* base is the id of the directory that a relative argument starts from. */
-__noinline __u64 path_of_argument(__u64 turn, const struct argument *argument, __u64 base)
+__noinline __u64 argument_send(__u64 turn, const struct argument *argument, __u64 base, __u64 id)
 {
 	struct argument_scan scan;
 	struct text_record *text;
 	long offset;
-	__u64 id;
 
-	if (!argument || argument->unreadable)
+	if (!argument)
 		return TEXT_UNKNOWN;
-	if (argument->absolute)
-		base = TEXT_NONE;
-	else if (!argument->length || !(base & TEXT_ID_BIT))
-		return base;
-	id = text_id(hash_mix(hash_mix(argument->hash, argument->length), base));
-	if (text_is_sent(turn, id))
-		return id;
-
 	offset = text_append(turn, FORM_ARGUMENT, argument->length);
 	text = journal_at(turn, offset);
 	if (!text)
@@ -207,4 +215,18 @@ __noinline __u64 path_of_argument(__u64 turn, const struct argument *argument, _
 		return TEXT_UNKNOWN;
 	text->start = 0;
 	return text_send(turn, offset, id);
+}
+
+/* base is the id of the directory that a relative argument starts from. */
+static __always_inline __u64 path_of_argument(__u64 turn, const struct argument *argument,
+					      __u64 base)
+{
+	__u64 id;
+
+	if (argument->absolute)
+		base = TEXT_NONE;
+	else if (!argument->length || !(base & TEXT_ID_BIT))
+		return base;
+	id = text_id(hash_mix(hash_mix(argument->hash, argument->length), base));
+	return likely(text_is_sent(turn, id)) ? id : argument_send(turn, argument, base, id);
 }

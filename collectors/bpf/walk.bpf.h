@@ -8,10 +8,12 @@
  * move on the way changes. Only for a new fingerprint does a second walk copy the names. The
  * kernel is not locked meanwhile, so the copy counts only if it met the same fingerprint.
  */
-#define WALK_STEPS_MAX 8192 /* 2,048 names, and the mounts between them */
-#define WALK_TRIES 8
-#define WALK_AGAIN TEXT_FIXED_IDS
-#define NAME_MASK 2047 /* FUSE allows more than NAME_MAX */
+#define WALK_STEPS_MAX \
+	8196 /* 2,048 names and the mounts between them, and a multiple of the next */
+#define WALK_STEPS_AT_ONCE \
+	12 /* where returns are mitigated, a callback costs as much as many steps */
+#define WALK_AGAIN TEXT_FIXED_IDS /* in place of an id: it was renamed meanwhile */
+#define NAME_MASK 2047		  /* FUSE allows more than NAME_MAX */
 
 struct walk {
 	struct dentry *dentry;
@@ -25,17 +27,12 @@ struct walk {
 	struct text_record *text;
 };
 
-/* Moves on from the top of a mount. false at the end of the path. */
+/* From the top of a mount to its mountpoint. false if it has none. */
 static __always_inline bool walk_leave_mount(struct walk *walk)
 {
 	struct mount *mount = (void *)walk->mount - bpf_core_field_offset(struct mount, mnt);
-	struct mount *parent;
+	struct mount *parent = KERNEL(mount, mnt_parent);
 
-	if (walk->dentry == walk->root && walk->mount == walk->root_mount)
-		return false;
-	if (walk->dentry != walk->top)
-		return true;
-	parent = KERNEL(mount, mnt_parent);
 	if (parent == mount || !parent)
 		return false;
 	walk->dentry = KERNEL(mount, mnt_mountpoint);
@@ -59,19 +56,17 @@ static __always_inline bool walk_copy_name(struct text_record *text, const struc
 	return true;
 }
 
-/* One name or one mount, for bpf_loop(): 1 ends the walk. */
+/* One name or one mount. 1 ends the walk. */
 static __always_inline long walk_step(struct walk *walk, bool copying)
 {
 	struct dentry *dentry = walk->dentry, *parent;
 	__u64 hash_len;
 	__u32 sequence;
 
-	if (dentry == walk->top || dentry == walk->root) {
-		if (!walk_leave_mount(walk))
-			return 1;
-		if (walk->dentry != dentry || dentry == walk->top)
-			return 0;
-	}
+	if (unlikely(dentry == walk->root) && walk->mount == walk->root_mount)
+		return 1;
+	if (unlikely(dentry == walk->top))
+		return !walk_leave_mount(walk);
 	parent = KERNEL(dentry, d_parent);
 	if (parent == dentry || !parent)
 		return 1;
@@ -90,9 +85,13 @@ static __always_inline long walk_step(struct walk *walk, bool copying)
 	return 0;
 }
 
-static long walk_hash_step(__u32 index, struct walk *walk)
+static long walk_hash_steps(__u32 index, struct walk *walk)
 {
-	return walk_step(walk, false);
+#pragma nounroll
+	for (int step = 0; step < WALK_STEPS_AT_ONCE; step++)
+		if (walk_step(walk, false))
+			return 1;
+	return 0;
 }
 
 static long walk_copy_step(__u32 index, struct walk *walk)
@@ -121,14 +120,13 @@ static __always_inline void walk_begin(struct walk *walk, __u64 turn, const stru
 
 static __always_inline void text_describe(struct text_record *text, const struct dentry *dentry)
 {
-	struct inode *inode = KERNEL(dentry, d_inode);
-	struct super_block *filesystem = KERNEL(dentry, d_sb);
+	struct inode *inode = PROBE(dentry, d_inode);
 
-	text->device = KERNEL(filesystem, s_dev);
-	text->inode = KERNEL(inode, i_ino);
-	text->mode = KERNEL(inode, i_mode);
-	text->major = KERNEL(inode, i_rdev) >> 20;
-	text->flags = KERNEL(dentry, d_hash.pprev) ? 0 : TEXT_UNLINKED;
+	text->device = BPF_CORE_READ(dentry, d_sb, s_dev);
+	text->inode = PROBE(inode, i_ino);
+	text->mode = PROBE(inode, i_mode);
+	text->major = PROBE(inode, i_rdev) >> 20;
+	text->flags = PROBE(dentry, d_hash.pprev) ? 0 : TEXT_UNLINKED;
 }
 
 __noinline __u64 walk_send(__u64 turn, __u64 path, __u64 fs, __u64 id, __u32 length)
@@ -152,27 +150,16 @@ __noinline __u64 walk_send(__u64 turn, __u64 path, __u64 fs, __u64 id, __u32 len
 	return text_send(turn, offset, id);
 }
 
-__noinline __u64 walk_once(__u64 turn, __u64 path, __u64 fs)
+/* The id of a struct path, as a task with that fs_struct sees it; or WALK_AGAIN. */
+static __always_inline __u64 walk_path(__u64 turn, const struct path *path, __u64 fs)
 {
 	struct walk walk;
 	__u64 id;
 
-	walk_begin(&walk, turn, (void *)path, (void *)fs);
-	bpf_loop(WALK_STEPS_MAX, walk_hash_step, &walk, 0);
+	walk_begin(&walk, turn, path, (void *)fs);
+	bpf_loop(WALK_STEPS_MAX / WALK_STEPS_AT_ONCE, walk_hash_steps, &walk, 0);
 	id = text_id(walk.hash);
-	return likely(text_is_sent(turn, id)) ? id : walk_send(turn, path, fs, id, walk.length);
-}
-
-/* The id of a struct path, as a task with that fs_struct sees it. */
-static __always_inline __u64 walk_path(__u64 turn, const struct path *path,
-				       const struct fs_struct *fs)
-{
-#pragma nounroll
-	for (int tries = 0; tries < WALK_TRIES; tries++) {
-		__u64 id = walk_once(turn, (__u64)path, (__u64)fs);
-
-		if (likely(id != WALK_AGAIN))
-			return id;
-	}
-	return TEXT_UNKNOWN;
+	if (likely(text_is_sent(turn, id)))
+		return id;
+	return walk_send(turn, (__u64)path, fs, id, walk.length);
 }

@@ -41,7 +41,7 @@ int inflight_open(struct scope *scope, const struct bpf_object *tracer, struct i
 
 	if (!inflight)
 		return explain_oom(why);
-	programs = inflight->programs = inflight_bpf__open();
+	programs = inflight->programs = inflight_bpf__open_opts(object_options());
 	if (!programs)
 		return object_explain(-errno, "open the BPF programs", why);
 	syscalls_fill_rules(programs->rodata->call_rules);

@@ -105,28 +105,35 @@ static __always_inline void add_to_lost(const struct io_row *row)
 	__sync_fetch_and_add(&losses.journal_full, 1);
 }
 
-/* Only its own thread adds to a row, so that needs no atomics. */
+static __always_inline __u64 hash_of_row(const struct io_row *row)
+{
+	return hash_mix(hash_mix(row->task + row->first_word, row->path), row->outcome.all);
+}
+
+/* Only its own thread adds to a row, so that needs no atomics. false if there is none yet. */
+static __always_inline bool add_to_row(__u64 turn, const struct io_row *call)
+{
+	struct io_row *row = journal_at(turn, journal_find(turn, hash_of_row(call)));
+
+	if (unlikely(!row || row->first_word != call->first_word || row->task != call->task ||
+		     row->path != call->path || row->outcome.all != call->outcome.all ||
+		     row->count == ~0U))
+		return false;
+	row->count++;
+	row->sums.duration_ns += call->sums.duration_ns;
+	row->sums.gap_ns += call->sums.gap_ns;
+	row->sums.bytes += call->sums.bytes;
+	row->sums.disk_bytes += call->sums.disk_bytes;
+	return true;
+}
+
 __noinline int add_row(__u64 turn, const struct io_row *call)
 {
 	struct io_row *row;
 	long offset;
-	__u64 hash;
 
-	if (!call)
+	if (!call || add_to_row(turn, call))
 		return 0;
-	hash = hash_mix(call->task + call->first_word, call->path);
-	hash = hash_mix(hash, call->outcome.all);
-	row = journal_at(turn, journal_find(turn, hash));
-	if (likely(row && row->first_word == call->first_word && row->task == call->task &&
-		   row->path == call->path && row->outcome.all == call->outcome.all &&
-		   row->count != ~0U)) {
-		row->count++;
-		row->sums.duration_ns += call->sums.duration_ns;
-		row->sums.gap_ns += call->sums.gap_ns;
-		row->sums.bytes += call->sums.bytes;
-		row->sums.disk_bytes += call->sums.disk_bytes;
-		return 0;
-	}
 	offset = journal_append(turn, call->head.kind, sizeof(*row));
 	row = journal_at(turn, offset);
 	if (!row) {
@@ -135,7 +142,7 @@ __noinline int add_row(__u64 turn, const struct io_row *call)
 	}
 	*row = *call;
 	/* Threads whose names were lost cannot be told apart, so they must not share a row. */
-	return call->task == TEXT_LOST ? 0 : journal_remember(turn, hash, offset);
+	return call->task == TEXT_LOST ? 0 : journal_remember(turn, hash_of_row(call), offset);
 }
 
 __noinline int add_row_with_stack(__u64 turn, struct io_row *call, __u64 now_ns)
@@ -176,15 +183,6 @@ __noinline int is_still_wanted(__u32 index)
 	return settings.chosen[index % CALLS] && scope_holds(bpf_get_current_task_btf());
 }
 
-/* 1 if a is not 0, without a branch. */
-static __always_inline __u64 is_set(__u64 a)
-{
-	__u64 sign = a | -a;
-
-	barrier_var(sign);
-	return sign >> 63;
-}
-
 static __always_inline void file_call(const struct task_struct *task, struct thread *thread,
 				      long result, __u64 now_ns)
 {
@@ -197,8 +195,8 @@ static __always_inline void file_call(const struct task_struct *task, struct thr
 		.count = 1,
 		.sums.duration_ns = now_ns - thread->entered_ns,
 		.sums.gap_ns =
-			(thread->entered_ns - thread->exited_ns) & -is_set(thread->exited_ns),
-		.sums.bytes = result & ~(result >> 63) & -is_set(rule->moves),
+			(thread->entered_ns - thread->exited_ns) & -reaches(thread->exited_ns, 1),
+		.sums.bytes = result & ~(result >> 63) & -reaches(rule->moves, 1),
 		.sums.disk_bytes = disk_bytes(task) - thread->disk_bytes,
 	};
 
@@ -211,10 +209,10 @@ static __always_inline void file_call(const struct task_struct *task, struct thr
 					  .latency = latency_bucket(row.sums.duration_ns),
 					  .size = size_bucket(row.sums.bytes),
 					  .error = error };
-	if (likely(row.sums.duration_ns < settings.stacks_ns))
-		add_row(turn, &row);
-	else
+	if (unlikely(row.sums.duration_ns >= settings.stacks_ns))
 		add_row_with_stack(turn, &row, now_ns);
+	else if (!add_to_row(turn, &row))
+		add_row(turn, &row);
 	if (unlikely(row.sums.duration_ns >= settings.slow_ns))
 		add_recent(turn, &row, now_ns, result);
 	if (unlikely(rule->source) && row.sums.bytes) {

@@ -230,7 +230,7 @@ static int load(struct io *io, struct why *why)
 
 	if (err)
 		return err;
-	io->programs = io_bpf__open();
+	io->programs = io_bpf__open_opts(object_options());
 	if (!io->programs)
 		return object_explain(-errno, "open the BPF programs", why);
 	syscalls_fill_rules(io->programs->rodata->call_rules);

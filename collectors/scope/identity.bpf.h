@@ -20,7 +20,7 @@ static long cgroup_name_step(__u32 index, struct cgroup_walk *walk)
 	__u64 end = walk->text->end;
 	long length;
 
-	if (!parent || KERNEL(walk->node, id) == walk->root_id)
+	if (!parent || PROBE(walk->node, id) == walk->root_id)
 		return 1;
 	barrier_var(end);
 	if (end > TEXT_BYTES_MAX - CGROUP_NAME_MAX) {
@@ -28,7 +28,7 @@ static long cgroup_name_step(__u32 index, struct cgroup_walk *walk)
 		return 1;
 	}
 	length = bpf_probe_read_kernel_str(walk->text->bytes + end, CGROUP_NAME_MAX,
-					   KERNEL(walk->node, name));
+					   PROBE(walk->node, name));
 	if (length > 0)
 		walk->text->end += length;
 	walk->node = parent;
@@ -40,7 +40,7 @@ __noinline __u64 identity_of_cgroup(__u64 turn, __u64 node)
 	const struct scope_state *state = map_slot(&scope_state, 0);
 	struct cgroup_walk walk = { (void *)node, state ? state->cgroup_root_id : 0 };
 	__u64 id =
-		text_id(hash_mix(hash_mix(text_seed(turn, FORM_CGROUP), 0), KERNEL(walk.node, id)));
+		text_id(hash_mix(hash_mix(text_seed(turn, FORM_CGROUP), 0), PROBE(walk.node, id)));
 	long offset;
 
 	if (text_is_sent(turn, id))
@@ -72,7 +72,7 @@ __noinline __u64 identity_send(__u64 turn, __u64 task_address, __u64 id)
 		return TEXT_LOST;
 	text->base = cgroup;
 	names = (void *)text->bytes;
-	leader = KERNEL(task, group_leader);
+	leader = PROBE(task, group_leader);
 	names->pid = scope_pid(task);
 	names->tid = scope_tid(task);
 	bpf_core_read(names->process, sizeof(names->process), &leader->comm);

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Without typed tracepoints and direct loads, libbpf need not read the kernel's types again. */
+#define WITHOUT_DIRECT_LOADS
 #include "collectors/scope/scope.bpf.h"
 
 /* Run once, by the daemon: notes its namespaces. */
@@ -22,23 +24,23 @@ int find_ourselves(void *context)
 }
 
 /* It comes before the child first runs. */
-SEC("tp_btf/sched_process_fork")
+SEC("raw_tp/sched_process_fork")
 int scope_fork(__u64 *context)
 {
 	const struct task_struct *parent = (void *)context[0], *child = (void *)context[1];
 	struct scope_state *state = map_slot(&scope_state, 0);
 	__u32 from, to;
 
-	if (!state || child->pid != child->tgid)
+	if (!state || KERNEL(child, pid) != KERNEL(child, tgid))
 		return 0;
-	from = scope_pid_in(state, parent);
-	to = scope_pid_in(state, child);
+	from = scope_pid(parent);
+	to = scope_pid(child);
 	state->marks[to % SCOPE_PID_LIMIT] =
 		state->marks[from % SCOPE_PID_LIMIT] & state->inherited;
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int scope_exec(__u64 *context)
 {
 	struct scope_state *state = map_slot(&scope_state, 0);
@@ -46,7 +48,7 @@ int scope_exec(__u64 *context)
 
 	if (!state)
 		return 0;
-	marks = &state->marks[scope_pid_in(state, (void *)context[0]) % SCOPE_PID_LIMIT];
+	marks = &state->marks[scope_pid((void *)context[0]) % SCOPE_PID_LIMIT];
 	if (*marks & MARK_BEFORE_EXEC)
 		*marks &= ~MARK_BEFORE_EXEC;
 	return 0;

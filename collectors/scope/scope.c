@@ -125,7 +125,7 @@ static int start_programs(struct scope *scope, struct why *why)
 
 	if (err)
 		return err;
-	scope->programs = scope_bpf__open();
+	scope->programs = scope_bpf__open_opts(object_options());
 	if (!scope->programs)
 		return object_explain(-errno, "open the BPF programs", why);
 	err = object_load(scope->programs->skeleton, why);
