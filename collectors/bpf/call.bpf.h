@@ -118,21 +118,22 @@ static __always_inline __u64 call_base(__u64 turn, const struct call *call, __u6
 __noinline __u64 call_named_path(__u64 turn, const struct call *call, __u64 base)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
-	struct argument argument = {};
-	__u64 address;
+	const struct argument *argument;
+	struct argument_scan scan;
 
 	if (!call)
 		return TEXT_UNKNOWN;
-	address = call_argument(call, call->rule.path);
-	if (address || !call->rule.fd)
-		argument = argument_read(turn, address);
-	if (argument.unreadable)
+	scan = argument_begin(turn, call_argument(call, call->rule.path));
+	argument = &scan.argument;
+	if (argument->address || !call->rule.fd)
+		argument_read(&scan);
+	if (argument->unreadable)
 		return TEXT_UNKNOWN;
-	if (!argument.length && !call->rule.fd)
+	if (!argument->length && !call->rule.fd)
 		return TEXT_NONE;
-	if (!argument.absolute && base == TEXT_NONE)
+	if (!argument->absolute && base == TEXT_NONE)
 		base = call_base(turn, call, (__u64)KERNEL(task, files), (__u64)KERNEL(task, fs));
-	return path_of_argument(turn, &argument, base);
+	return path_of_argument(turn, argument, base);
 }
 
 /* The id of what the current task's call works on. */

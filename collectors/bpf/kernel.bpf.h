@@ -22,8 +22,18 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
 
-/* Since Linux 6.2. A direct load costs a tenth of bpf_probe_read_kernel(). */
-#define HAS_DIRECT_LOADS bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)
+/*
+ * Since Linux 6.2. A direct load costs a tenth of bpf_probe_read_kernel(). A program that defines
+ * HAS_DIRECT_LOADS as 0 or 1 leaves the code for the other case out.
+ */
+#define KERNEL_HAS_DIRECT_LOADS \
+	bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)
+#ifndef HAS_DIRECT_LOADS
+#define HAS_DIRECT_LOADS KERNEL_HAS_DIRECT_LOADS
+#endif
+
+/* Only for the types whose ids types.c keeps. */
+#define KERNEL_CAST(type, address) ((type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type)))
 
 /* What a kernel address holds, or 0 if it is not mapped. */
 #define PROBE_AT(address)                                                  \
@@ -37,14 +47,10 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
  * The same, quicker to run and slower to load. Read as part of a cpumask, a pointer comes out as a
  * number, which may be hashed and passed on.
  */
-#ifdef WITHOUT_DIRECT_LOADS
-#define KERNEL_AT PROBE_AT
-#else
-#define KERNEL_AT(address)                                                                  \
-	(HAS_DIRECT_LOADS ? *(const volatile typeof((void)0, *(address)) *)bpf_rdonly_cast( \
-				    address, bpf_core_type_id_kernel(struct cpumask))       \
+#define KERNEL_AT(address)                                                              \
+	(HAS_DIRECT_LOADS ? *(const volatile typeof((void)0, *(address)) *)KERNEL_CAST( \
+				    struct cpumask, address)                            \
 			  : PROBE_AT(address))
-#endif
 
 /* A member of a kernel object: KERNEL(file, f_path.dentry). */
 #define KERNEL(object, member) KERNEL_AT(&(object)->member)

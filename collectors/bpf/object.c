@@ -2,20 +2,24 @@
 #include "collectors/bpf/object.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "collectors/bpf/types.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define ITERATOR_READ_BYTES 65536
+#define READ_BYTES 65536
 
 __attribute__((format(printf, 2, 0))) static int print_all(enum libbpf_print_level level,
 							   const char *format, va_list arguments)
 {
-	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+	return level == LIBBPF_DEBUG && !strstr(format, "LOAD LOG")
+		       ? 0
+		       : vfprintf(stderr, format, arguments);
 }
 
 /* Holds the excerpt of the kernel's types for the object that is being loaded. */
@@ -26,13 +30,20 @@ static struct {
 	struct bpf_object_open_opts options;
 } excerpt = { PTHREAD_MUTEX_INITIALIZER, -1, "", { .sz = sizeof(excerpt.options) } };
 
-static void prepare_libbpf(void)
+bool object_debugging(const char *word)
 {
 	const char *debug = getenv("IORFS_DEBUG");
 
-	libbpf_set_print(debug && streq(debug, "bpf") ? print_all : NULL);
+	return debug && strstr(debug, word);
+}
+
+static void prepare_libbpf(void)
+{
+	libbpf_set_print(object_debugging("bpf") ? print_all : NULL);
 	excerpt.fd = memfd_create("kernel types", MFD_CLOEXEC);
 	snprintf(excerpt.path, sizeof(excerpt.path), "/proc/self/fd/%d", excerpt.fd);
+	if (object_debugging("bpf-stats"))
+		excerpt.options.kernel_log_level = 4;
 	if (access(excerpt.path, R_OK) == 0)
 		excerpt.options.btf_custom_path = excerpt.path;
 }
@@ -89,13 +100,65 @@ int object_explain(int err, const char *action, struct why *why)
 	}
 }
 
+/* Appends all that is left to read. */
+static int read_all(int fd, struct buffer *out)
+{
+	for (;;) {
+		char *room = buffer_reserve(out, READ_BYTES);
+		ssize_t got;
+
+		if (!room)
+			return out->err;
+		got = read(fd, room, READ_BYTES);
+		if (got == 0)
+			return 0;
+		if (got > 0)
+			out->len += (size_t)got;
+		else if (errno != EAGAIN && errno != EINTR)
+			return -errno;
+	}
+}
+
+/* If it cannot be cut down, libbpf gets the whole of it. */
+static int write_excerpt_of(struct text kernel, const struct btf *program)
+{
+	DEINIT(buffer_deinit) struct buffer cut = {};
+	struct text types = types_excerpt(kernel, program, &cut) == 0 ? buffer_text(&cut) : kernel;
+
+	if (pwrite(excerpt.fd, types.bytes, types.len, 0) != (ssize_t)types.len ||
+	    ftruncate(excerpt.fd, (off_t)types.len) < 0)
+		return -ENOMEM;
+	return 0;
+}
+
+static int write_excerpt(const struct btf *program)
+{
+	CLEANUP(close) int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
+	DEINIT(buffer_deinit) struct buffer copy = {};
+	struct stat status;
+	void *mapped;
+	int err;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -errno;
+	/* Since Linux 6.16. */
+	mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (mapped == MAP_FAILED) {
+		err = read_all(fd, &copy);
+		return err ? err : write_excerpt_of(buffer_text(&copy), program);
+	}
+	err = write_excerpt_of((struct text){ mapped, (size_t)status.st_size }, program);
+	munmap(mapped, (size_t)status.st_size);
+	return err;
+}
+
 int object_load(struct bpf_object_skeleton *skeleton, struct why *why)
 {
 	GUARD(&excerpt.lock);
 	int err = 0;
 
 	if (excerpt.options.btf_custom_path)
-		err = types_write_excerpt(bpf_object__btf(*skeleton->obj), excerpt.fd);
+		err = write_excerpt(bpf_object__btf(*skeleton->obj));
 	if (!err)
 		err = bpf_object__load_skeleton(skeleton);
 	return err ? object_explain(err, "load the BPF programs", why) : 0;
@@ -148,20 +211,5 @@ int object_iterate(const struct bpf_link *iterator, struct buffer *out)
 {
 	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(iterator));
 
-	if (fd < 0)
-		return fd;
-	for (;;) {
-		char *room = buffer_reserve(out, ITERATOR_READ_BYTES);
-		ssize_t got;
-
-		if (!room)
-			return out->err;
-		got = read(fd, room, ITERATOR_READ_BYTES);
-		if (got == 0)
-			return 0;
-		if (got > 0)
-			out->len += (size_t)got;
-		else if (errno != EAGAIN && errno != EINTR)
-			return -errno;
-	}
+	return fd < 0 ? fd : read_all(fd, out);
 }

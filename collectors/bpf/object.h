@@ -19,6 +19,9 @@ const struct bpf_object_open_opts *object_options(void);
 int object_load(struct bpf_object_skeleton *skeleton, struct why *why);
 int object_attach(struct bpf_object_skeleton *skeleton, struct why *why);
 
+/* Whether IORFS_DEBUG holds that word. */
+bool object_debugging(const char *word);
+
 /* Gives the reason for err, a failure to do what is named: "create a BPF map". */
 int object_explain(int err, const char *action, struct why *why);
 

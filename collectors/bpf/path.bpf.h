@@ -8,7 +8,6 @@
 #define AT_FDCWD (-100)
 #define PIPEFS_MAGIC 0x50495045
 #define SOCKFS_MAGIC 0x534f434b
-#define WALK_TRIES 16
 #define PSEUDO_TYPE_MAX 24
 #define PSEUDO_NAME_MAX 256
 
@@ -70,49 +69,41 @@ __noinline __u64 path_of_pseudo(__u64 turn, __u64 file_address)
 	return text_send(turn, offset, id);
 }
 
-__noinline __u64 path_of_fd_once(__u64 turn, __u64 files, __u64 fs_address, int fd,
-				 bool is_directory)
+/* The file's path, unless it is in no directory. */
+static __always_inline const struct path *file_path(const struct file *file)
 {
-	const struct fs_struct *fs = (void *)fs_address;
-	const struct path *path = &fs->pwd;
+	struct dentry *dentry = KERNEL(file, f_path.dentry);
+	struct vfsmount *mount;
 
-	if (fd != AT_FDCWD || !is_directory) {
-		struct file *file = file_of_fd((void *)files, fd);
-		struct vfsmount *mount;
-		struct dentry *dentry;
-
-		if (!file)
-			return TEXT_BADFD;
-		path = &file->f_path;
-		dentry = KERNEL(path, dentry);
-		if (KERNEL(dentry, d_parent) == dentry) {
-			mount = KERNEL(path, mnt);
-			if (KERNEL(mount, mnt_root) != dentry)
-				return path_of_pseudo(turn, (__u64)file);
-		}
-	}
-	return walk_path(turn, path, fs_address);
-}
-
-__noinline __u64 path_of_fd_again(__u64 turn, __u64 files, __u64 fs, int fd, bool is_directory)
-{
-#pragma nounroll
-	for (int tries = 0; tries < WALK_TRIES; tries++) {
-		__u64 id = path_of_fd_once(turn, files, fs, fd, is_directory);
-
-		if (id != WALK_AGAIN)
-			return id;
-	}
-	return TEXT_UNKNOWN;
+	if (likely(KERNEL(dentry, d_parent) != dentry))
+		return &file->f_path;
+	mount = KERNEL(file, f_path.mnt);
+	return KERNEL(mount, mnt_root) == dentry ? &file->f_path : NULL;
 }
 
 /* files and fs are a task's. With is_directory, AT_FDCWD stands for its working directory. */
-static __always_inline __u64 path_of_fd(__u64 turn, __u64 files, __u64 fs, int fd,
-					bool is_directory)
+static __always_inline __u64 path_of_fd_inline(__u64 turn, __u64 files, __u64 fs, int fd,
+					       bool is_directory)
 {
-	__u64 id = path_of_fd_once(turn, files, fs, fd, is_directory);
+	const struct path *path = &((const struct fs_struct *)fs)->pwd;
+	__u64 id;
 
-	return likely(id != WALK_AGAIN) ? id : path_of_fd_again(turn, files, fs, fd, is_directory);
+	if (fd != AT_FDCWD || !is_directory) {
+		struct file *file = file_of_fd((void *)files, fd);
+
+		if (!file)
+			return TEXT_BADFD;
+		path = file_path(file);
+		if (!path)
+			return path_of_pseudo(turn, (__u64)file);
+	}
+	id = walk_quickly(turn, path, fs);
+	return likely(id != TEXT_NONE) ? id : walk_path(turn, path, fs);
+}
+
+__noinline __u64 path_of_fd(__u64 turn, __u64 files, __u64 fs, int fd, bool is_directory)
+{
+	return path_of_fd_inline(turn, files, fs, fd, is_directory);
 }
 
 #define ARGUMENT_CHUNK_WORDS 12
@@ -185,12 +176,9 @@ static __always_inline struct argument_scan argument_begin(__u64 turn, __u64 add
 				       hash_mix(seed, 0) | 1 };
 }
 
-static __always_inline struct argument argument_read(__u64 turn, __u64 address)
+static __always_inline void argument_read(struct argument_scan *scan)
 {
-	struct argument_scan scan = argument_begin(turn, address);
-
-	bpf_loop(TEXT_BYTES_MAX, argument_hash_step, &scan, 0);
-	return scan.argument;
+	bpf_loop(TEXT_BYTES_MAX, argument_hash_step, scan, 0);
 }
 
 __noinline __u64 argument_send(__u64 turn, const struct argument *argument, __u64 base, __u64 id)

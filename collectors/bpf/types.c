@@ -5,58 +5,114 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/text.h"
 
-DEFINE_CLEANUP(struct btf *, btf__free)
+static const struct btf_type void_pointer = { .info = BTF_KIND_PTR << 24 };
 
-struct excerpt {
-	const struct btf *kernel;
-	struct btf *types;
-	int *new_ids; /* by the kernel's id; 0 until it is copied */
+struct source {
+	const struct btf_type *type;
+	uint32_t new_id; /* 0 unless it is in the excerpt */
 };
 
-static int copy_type(struct excerpt *excerpt, __u32 id, __u32 wanted_id);
+struct excerpt {
+	struct text strings;
+	struct source *sources; /* by the kernel's id */
+	size_t n_sources;
+	size_t sources_capacity;
+	uint32_t *chosen; /* the kernel's id for each new one from 1; 0 for a filler */
+	size_t n_chosen;
+	size_t chosen_capacity;
+	struct buffer new_types;
+	struct buffer new_strings;
+	int err;
+};
 
-/* Replaces the kernel's id in the nth reference of a type that was just copied. */
-static int copy_reference(struct excerpt *excerpt, const struct btf_type *from, int to, __u16 nth)
+static void excerpt_deinit(struct excerpt *excerpt)
 {
-	__u32 old = btf_is_array(from) ? btf_array(from)->type : btf_members(from)[nth].type;
-	int id = copy_type(excerpt, old, 0);
-	const struct btf_type *copy = btf__type_by_id(excerpt->types, (__u32)to);
-
-	if (id < 0)
-		return id;
-	if (btf_is_array(copy))
-		*btf_array(copy) = (struct btf_array){ (__u32)id, 0, btf_array(copy)->nelems };
-	else
-		btf_members(copy)[nth].type = (__u32)id;
-	return 0;
+	free(excerpt->sources);
+	free(excerpt->chosen);
+	buffer_deinit(&excerpt->new_types);
+	buffer_deinit(&excerpt->new_strings);
 }
 
-/* With what it holds by value, and without typedefs and qualifiers. Its new id. */
-static int copy_type(struct excerpt *excerpt, __u32 id, __u32 wanted_id)
+/* 0 for an unknown kind. */
+static size_t size_of(const struct btf_type *type)
 {
-	const struct btf_type *type = btf__type_by_id(excerpt->kernel, id);
-	int copy, err = 0;
-	__u16 references;
+	static const struct {
+		uint8_t fixed, each;
+	} tails[] = {
+		[BTF_KIND_INT] = { sizeof(uint32_t) },
+		[BTF_KIND_ARRAY] = { sizeof(struct btf_array) },
+		[BTF_KIND_STRUCT] = { 0, sizeof(struct btf_member) },
+		[BTF_KIND_UNION] = { 0, sizeof(struct btf_member) },
+		[BTF_KIND_ENUM] = { 0, sizeof(struct btf_enum) },
+		[BTF_KIND_FUNC_PROTO] = { 0, sizeof(struct btf_param) },
+		[BTF_KIND_VAR] = { sizeof(struct btf_var) },
+		[BTF_KIND_DATASEC] = { 0, sizeof(struct btf_var_secinfo) },
+		[BTF_KIND_DECL_TAG] = { sizeof(struct btf_decl_tag) },
+		[BTF_KIND_ENUM64] = { 0, sizeof(struct btf_enum64) },
+	};
+	unsigned kind = btf_kind(type);
 
-	while (btf_is_mod(type) || btf_is_typedef(type))
-		type = btf__type_by_id(excerpt->kernel, id = type->type);
-	if (!id || excerpt->new_ids[id])
-		return excerpt->new_ids[id];
-	while (err >= 0 && btf__type_cnt(excerpt->types) < wanted_id)
-		err = btf__add_ptr(excerpt->types, 0);
-	if (err < 0)
-		return err;
-	copy = btf_is_ptr(type) ? btf__add_ptr(excerpt->types, 0)
-				: btf__add_type(excerpt->types, excerpt->kernel, type);
-	if (copy < 0)
-		return copy;
-	excerpt->new_ids[id] = copy;
-	references = btf_is_composite(type) ? btf_vlen(type) : btf_is_array(type);
-	for (__u16 nth = 0; err >= 0 && nth < references; nth++)
-		err = copy_reference(excerpt, type, copy, nth);
-	return err < 0 ? err : copy;
+	if (kind >= ARRAY_SIZE(tails))
+		return 0;
+	return sizeof(*type) + tails[kind].fixed + (size_t)tails[kind].each * btf_vlen(type);
+}
+
+static int index_types(struct excerpt *excerpt, struct text kernel)
+{
+	const struct btf_header *header = (const void *)kernel.bytes;
+	const char *at, *end;
+
+	if (kernel.len < sizeof(*header) || header->magic != BTF_MAGIC || !header->str_len ||
+	    (size_t)header->hdr_len + header->type_off + header->type_len > kernel.len ||
+	    (size_t)header->hdr_len + header->str_off + header->str_len > kernel.len)
+		return -EPROTO;
+	excerpt->strings =
+		(struct text){ kernel.bytes + header->hdr_len + header->str_off, header->str_len };
+	at = kernel.bytes + header->hdr_len + header->type_off;
+	end = at + header->type_len;
+	for (excerpt->n_sources = 1; at + sizeof(struct btf_type) <= end; excerpt->n_sources++) {
+		const struct btf_type *type = (const void *)at;
+
+		if (!size_of(type))
+			return -EPROTO;
+		if (ARRAY_RESERVE(excerpt->sources, excerpt->sources_capacity,
+				  excerpt->n_sources + 1))
+			return -ENOMEM;
+		excerpt->sources[excerpt->n_sources] = (struct source){ type };
+		at += size_of(type);
+	}
+	return at == end && !excerpt->strings.bytes[excerpt->strings.len - 1] ? 0 : -EPROTO;
+}
+
+static const char *string_at(const struct excerpt *excerpt, uint32_t offset)
+{
+	return offset < excerpt->strings.len ? excerpt->strings.bytes + offset : "";
+}
+
+static uint32_t append_chosen(struct excerpt *excerpt, uint32_t id)
+{
+	if (ARRAY_RESERVE(excerpt->chosen, excerpt->chosen_capacity, excerpt->n_chosen + 1)) {
+		excerpt->err = -ENOMEM;
+		return 0;
+	}
+	excerpt->chosen[excerpt->n_chosen++] = id;
+	return (uint32_t)excerpt->n_chosen;
+}
+
+/* The new id of a type, without its typedefs and qualifiers. */
+static uint32_t choose(struct excerpt *excerpt, uint32_t id)
+{
+	for (; id && id < excerpt->n_sources; id = excerpt->sources[id].type->type) {
+		struct source *source = &excerpt->sources[id];
+
+		if (btf_is_mod(source->type) || btf_is_typedef(source->type))
+			continue;
+		if (!source->new_id)
+			source->new_id = append_chosen(excerpt, id);
+		return source->new_id;
+	}
+	return 0;
 }
 
 static bool is_named_type(const struct btf_type *type)
@@ -69,59 +125,107 @@ static int compare_names(const void *a, const void *b)
 	return text_compare(*(const struct text *)a, *(const struct text *)b);
 }
 
-static int copy_named(struct excerpt *excerpt, const struct btf *program)
+/* names are sorted. With keeping_ids, nothing else may have been chosen yet. */
+static void choose_named(struct excerpt *excerpt, const struct text *names, size_t count,
+			 bool keeping_ids)
 {
-	CLEANUP(free) struct text *names = calloc(btf__type_cnt(program), sizeof(*names));
-	size_t count = 0;
-	int err = 0;
+	size_t found = 0;
 
-	if (!names)
-		return -ENOMEM;
-	for (__u32 id = 1; id < btf__type_cnt(program); id++) {
-		const struct btf_type *type = btf__type_by_id(program, id);
-		const char *name = btf__name_by_offset(program, type->name_off);
-		const char *flavour = strstr(name, "___");
-
-		if (!is_named_type(type))
-			continue;
-		names[count++] =
-			(struct text){ name, flavour ? (size_t)(flavour - name) : strlen(name) };
-	}
-	qsort(names, count, sizeof(*names), compare_names);
-	for (__u32 id = 1, end = btf__type_cnt(excerpt->kernel); err >= 0 && id < end; id++) {
-		const struct btf_type *type = btf__type_by_id(excerpt->kernel, id);
+	for (uint32_t id = 1; id < excerpt->n_sources && !(keeping_ids && found == count); id++) {
+		const struct btf_type *type = excerpt->sources[id].type;
 		struct text name;
 
 		if (!is_named_type(type))
 			continue;
-		name = text_of(btf__name_by_offset(excerpt->kernel, type->name_off));
-		if (bsearch(&name, names, count, sizeof(*names), compare_names))
-			err = copy_type(excerpt, id, 0);
+		name = text_of(string_at(excerpt, type->name_off));
+		if (!bsearch(&name, names, count, sizeof(*names), compare_names))
+			continue;
+		while (keeping_ids && !excerpt->err && excerpt->n_chosen + 1 < id)
+			append_chosen(excerpt, 0);
+		choose(excerpt, id);
+		found++;
 	}
-	return MIN(err, 0);
 }
 
-int types_write_excerpt(const struct btf *program, int fd)
+static int choose_for(struct excerpt *excerpt, const struct btf *program)
 {
-	CLEANUP(btf__free) struct btf *kernel = btf__load_vmlinux_btf();
-	CLEANUP(btf__free) struct btf *types = kernel ? btf__new_empty() : NULL;
-	CLEANUP(free) int *new_ids = types ? calloc(btf__type_cnt(kernel), sizeof(int)) : NULL;
-	struct excerpt excerpt = { kernel, types, new_ids };
-	const void *bytes;
-	__u32 size;
-	int result;
+	const struct text cast_to[] = { text_of("cpumask"), text_of("dentry") };
+	CLEANUP(free) struct text *names = calloc(btf__type_cnt(program), sizeof(*names));
+	size_t count = 0;
 
-	if (!new_ids)
-		return -errno;
-	result = btf__find_by_name_kind(kernel, "cpumask", BTF_KIND_STRUCT);
-	if (result > 0)
-		result = copy_type(&excerpt, (__u32)result, (__u32)result);
-	if (result > 0)
-		result = copy_named(&excerpt, program);
-	if (result < 0)
-		return result;
-	bytes = btf__raw_data(types, &size);
-	if (!bytes || pwrite(fd, bytes, size, 0) != (ssize_t)size || ftruncate(fd, size) < 0)
+	if (!names)
 		return -ENOMEM;
-	return 0;
+	for (uint32_t id = 1; id < btf__type_cnt(program); id++) {
+		const struct btf_type *type = btf__type_by_id(program, id);
+		const char *name = btf__name_by_offset(program, type->name_off);
+		const char *flavour = strstr(name, "___");
+
+		if (is_named_type(type))
+			names[count++] = (struct text){ name, flavour ? (size_t)(flavour - name)
+								      : strlen(name) };
+	}
+	qsort(names, count, sizeof(*names), compare_names);
+	choose_named(excerpt, cast_to, ARRAY_SIZE(cast_to), true);
+	choose_named(excerpt, names, count, false);
+	return excerpt->err;
+}
+
+static void copy_string(struct excerpt *excerpt, uint32_t *offset)
+{
+	const char *string = string_at(excerpt, *offset);
+
+	*offset = *string ? (uint32_t)excerpt->new_strings.len : 0;
+	if (*string)
+		buffer_add(&excerpt->new_strings, string, strlen(string) + 1);
+}
+
+/* What it holds by value is chosen on the way, and copied later. */
+static void copy_type(struct excerpt *excerpt, uint32_t id)
+{
+	const struct btf_type *from = id ? excerpt->sources[id].type : &void_pointer;
+	size_t at = excerpt->new_types.len;
+	struct btf_type *type;
+
+	buffer_add(&excerpt->new_types, btf_is_ptr(from) ? &void_pointer : from, size_of(from));
+	if (excerpt->new_types.err)
+		return;
+	type = (void *)(excerpt->new_types.bytes + at);
+	copy_string(excerpt, &type->name_off);
+	if (btf_is_array(type)) {
+		btf_array(type)->type = choose(excerpt, btf_array(type)->type);
+		btf_array(type)->index_type = choose(excerpt, btf_array(type)->index_type);
+	}
+	for (unsigned i = 0; i < btf_vlen(type); i++) {
+		if (btf_is_composite(type)) {
+			copy_string(excerpt, &btf_members(type)[i].name_off);
+			btf_members(type)[i].type = choose(excerpt, btf_members(type)[i].type);
+		} else if (btf_is_enum(type)) {
+			copy_string(excerpt, &btf_enum(type)[i].name_off);
+		} else if (btf_is_enum64(type)) {
+			copy_string(excerpt, &btf_enum64(type)[i].name_off);
+		}
+	}
+}
+
+int types_excerpt(struct text kernel, const struct btf *program, struct buffer *out)
+{
+	DEINIT(excerpt_deinit) struct excerpt excerpt = {};
+	struct btf_header header = { BTF_MAGIC, BTF_VERSION, .hdr_len = sizeof(header) };
+	int err = index_types(&excerpt, kernel);
+
+	if (!err)
+		err = choose_for(&excerpt, program);
+	if (err)
+		return err;
+	buffer_add_char(&excerpt.new_strings, '\0');
+	for (size_t i = 0; i < excerpt.n_chosen; i++)
+		copy_type(&excerpt, excerpt.chosen[i]);
+	if (excerpt.err || excerpt.new_types.err || excerpt.new_strings.err)
+		return -ENOMEM;
+	header.type_len = header.str_off = (uint32_t)excerpt.new_types.len;
+	header.str_len = (uint32_t)excerpt.new_strings.len;
+	buffer_add(out, &header, sizeof(header));
+	buffer_add_text(out, buffer_text(&excerpt.new_types));
+	buffer_add_text(out, buffer_text(&excerpt.new_strings));
+	return out->err;
 }

@@ -3,9 +3,14 @@
 
 #include <bpf/btf.h>
 
+#include "base/buffer.h"
+
 /*
- * libbpf goes through all of the kernel's types once for each type that a program names, which is a
- * third of the start. This writes BTF with only those, over what fd held. Pointers in it lose their
- * targets, and only struct cpumask keeps its id.
+ * libbpf goes through all of the kernel's types once for each type that a program names, which took
+ * a third of the start. This makes BTF with only those types. Pointers in it lose their targets,
+ * and only the types that kernel.bpf.h casts to keep their ids.
+ *
+ * It reads the raw BTF in place: having libbpf copy and parse it would give back half the gain.
+ * -EPROTO if that is damaged, or has a kind of type that is newer than this code.
  */
-int types_write_excerpt(const struct btf *program, int fd);
+int types_excerpt(struct text kernel, const struct btf *program, struct buffer *out);

@@ -8,12 +8,11 @@
  * move on the way changes. Only for a new fingerprint does a second walk copy the names. The
  * kernel is not locked meanwhile, so the copy counts only if it met the same fingerprint.
  */
-#define WALK_STEPS_MAX \
-	8196 /* 2,048 names and the mounts between them, and a multiple of the next */
-#define WALK_STEPS_AT_ONCE \
-	12 /* where returns are mitigated, a callback costs as much as many steps */
-#define WALK_AGAIN TEXT_FIXED_IDS /* in place of an id: it was renamed meanwhile */
-#define NAME_MASK 2047		  /* FUSE allows more than NAME_MAX */
+#define WALK_STEPS_MAX 8192 /* 2,048 names, and the mounts between them */
+#define WALK_QUICK_STEPS 36
+#define WALK_TRIES 16
+#define WALK_AGAIN TEXT_FIXED_IDS
+#define NAME_MASK 2047 /* FUSE allows more than NAME_MAX */
 
 struct walk {
 	struct dentry *dentry;
@@ -56,6 +55,20 @@ static __always_inline bool walk_copy_name(struct text_record *text, const struc
 	return true;
 }
 
+/*
+ * The kernel salts the hash of a name with the address of its parent. The sequence counts a
+ * dentry's renames, which tells its names apart where their hashes collide.
+ */
+static __always_inline __u64 walk_mix(__u64 hash, __u64 hash_len, __u64 sequence)
+{
+	return (hash ^ (hash_len + (sequence << 43))) * 0x2545f4914f6cdd1d;
+}
+
+static __always_inline __u64 walk_id(__u64 hash)
+{
+	return text_id(hash_mix(hash >> 32, hash));
+}
+
 /* One name or one mount. 1 ends the walk. */
 static __always_inline long walk_step(struct walk *walk, bool copying)
 {
@@ -76,22 +89,17 @@ static __always_inline long walk_step(struct walk *walk, bool copying)
 		return 1;
 	if (copying && !walk_copy_name(walk->text, dentry, hash_len >> 32))
 		return 1;
-	/* It counts the renames, which tells names with one hash apart. */
 	sequence = KERNEL(dentry, d_seq.seqcount.sequence);
 	if (copying)
 		walk->sequences |= sequence;
-	walk->hash = hash_mix(walk->hash + (__u64)dentry, hash_len + ((__u64)sequence << 43));
+	walk->hash = walk_mix(walk->hash, hash_len, sequence);
 	walk->dentry = parent;
 	return 0;
 }
 
-static long walk_hash_steps(__u32 index, struct walk *walk)
+static long walk_hash_step(__u32 index, struct walk *walk)
 {
-#pragma nounroll
-	for (int step = 0; step < WALK_STEPS_AT_ONCE; step++)
-		if (walk_step(walk, false))
-			return 1;
-	return 0;
+	return walk_step(walk, false);
 }
 
 static long walk_copy_step(__u32 index, struct walk *walk)
@@ -113,7 +121,7 @@ static __always_inline void walk_begin(struct walk *walk, __u64 turn, const stru
 		.top = KERNEL(mount, mnt_root),
 		.root = KERNEL(fs, root.dentry),
 		.root_mount = KERNEL(fs, root.mnt),
-		.hash = hash_mix(text_seed(turn, FORM_PATH) + (__u64)mount,
+		.hash = hash_mix(hash_mix(text_seed(turn, FORM_PATH) + (__u64)dentry, (__u64)mount),
 				 KERNEL(inode, i_ino) + ((__u64)KERNEL(inode, i_generation) << 32)),
 	};
 }
@@ -129,37 +137,78 @@ static __always_inline void text_describe(struct text_record *text, const struct
 	text->flags = PROBE(dentry, d_hash.pprev) ? 0 : TEXT_UNLINKED;
 }
 
-__noinline __u64 walk_send(__u64 turn, __u64 path, __u64 fs, __u64 id, __u32 length)
+/* WALK_AGAIN if something on the way was renamed meanwhile. */
+__noinline __u64 walk_once(__u64 turn, __u64 path, __u64 fs)
 {
-	long offset =
-		text_append(turn, FORM_PATH, length < TEXT_BYTES_MAX ? length : TEXT_BYTES_MAX);
-	struct text_record *text = journal_at(turn, offset);
+	struct text_record *text;
 	struct walk walk;
+	long offset;
+	__u32 length;
+	__u64 id;
 
+	walk_begin(&walk, turn, (void *)path, (void *)fs);
+	bpf_loop(WALK_STEPS_MAX, walk_hash_step, &walk, 0);
+	id = walk_id(walk.hash);
+	if (text_is_sent(turn, id))
+		return id;
+
+	length = walk.length;
+	offset = text_append(turn, FORM_PATH, length < TEXT_BYTES_MAX ? length : TEXT_BYTES_MAX);
+	text = journal_at(turn, offset);
 	if (!text)
 		return TEXT_LOST;
 	walk_begin(&walk, turn, (void *)path, (void *)fs);
 	text_describe(text, walk.dentry);
-	if (length >= TEXT_BYTES_MAX)
-		text->flags |= TEXT_TRUNCATED;
+	text->flags |= length >= TEXT_BYTES_MAX ? TEXT_TRUNCATED : 0;
 	text->start = text->end;
 	walk.text = text;
 	bpf_loop(WALK_STEPS_MAX, walk_copy_step, &walk, 0);
-	if (text_id(walk.hash) != id || walk.length != length || walk.sequences & 1)
+	if (walk_id(walk.hash) != id || walk.length != length || walk.sequences & 1)
 		return WALK_AGAIN;
 	return text_send(turn, offset, id);
 }
 
-/* The id of a struct path, as a task with that fs_struct sees it; or WALK_AGAIN. */
+/* The id of a struct path, as a task with that fs_struct sees it. */
 static __always_inline __u64 walk_path(__u64 turn, const struct path *path, __u64 fs)
 {
-	struct walk walk;
-	__u64 id;
+#pragma nounroll
+	for (int tries = 0; tries < WALK_TRIES; tries++) {
+		__u64 id = walk_once(turn, (__u64)path, fs);
 
+		if (id != WALK_AGAIN)
+			return id;
+	}
+	return TEXT_UNKNOWN;
+}
+
+/*
+ * The same id if its text has been sent, or else TEXT_NONE. This is what nearly every call runs: it
+ * stays in registers and calls nothing, since a return is dear where the kernel mitigates them.
+ */
+static __always_inline __u64 walk_quickly(__u64 turn, const struct path *path, __u64 fs)
+{
+	struct dentry *dentry, *stop;
+	struct walk walk;
+
+	if (!HAS_DIRECT_LOADS)
+		return TEXT_NONE;
 	walk_begin(&walk, turn, path, (void *)fs);
-	bpf_loop(WALK_STEPS_MAX / WALK_STEPS_AT_ONCE, walk_hash_steps, &walk, 0);
-	id = text_id(walk.hash);
-	if (likely(text_is_sent(turn, id)))
-		return id;
-	return walk_send(turn, (__u64)path, fs, id, walk.length);
+	dentry = KERNEL_CAST(struct dentry, walk.dentry);
+	/* A file beside the root, in its mount, never meets this and is left to walk_path(). */
+	stop = walk.mount == walk.root_mount ? walk.root : walk.top;
+#pragma nounroll
+	for (int step = 0; step < WALK_QUICK_STEPS; step++) {
+		if (likely(dentry != stop)) {
+			walk.hash = walk_mix(walk.hash, dentry->d_name.hash_len,
+					     dentry->d_seq.seqcount.sequence);
+			dentry = dentry->d_parent;
+			continue;
+		}
+		if (walk.mount == walk.root_mount || !walk_leave_mount(&walk))
+			return text_is_sent(turn, walk_id(walk.hash)) ? walk_id(walk.hash)
+								      : TEXT_NONE;
+		dentry = KERNEL_CAST(struct dentry, walk.dentry);
+		stop = walk.mount == walk.root_mount ? walk.root : walk.top;
+	}
+	return TEXT_NONE;
 }

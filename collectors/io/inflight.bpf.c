@@ -73,7 +73,7 @@ int io_inflight(struct bpf_iter__task *context)
 	if (!task || task->exit_state || !scope_holds(task))
 		return 0;
 	regs = (void *)bpf_task_pt_regs(task);
-	thread = bpf_task_storage_get(&io_threads, task, NULL, 0);
+	thread = thread_of(task, kernel_address(task), false);
 	phase = thread ? thread->phase : THREAD_OUTSIDE;
 	/* The registers of a running thread are those of its last call. */
 	if (!call_is_under_way(task, regs) || (thread && phase == THREAD_OUTSIDE && !task->__state))

@@ -13,7 +13,8 @@
 #include "collectors/io/recent.h"
 #include "collectors/stacks/stacks.h"
 
-#include "collectors/io/io.skel.h"
+#include "collectors/io/direct.skel.h"
+#include "collectors/io/probing.skel.h"
 
 #define DRAIN_PERIOD_MS 1000
 #define NEVER UINT64_MAX
@@ -31,7 +32,7 @@ enum {
 struct io {
 	const struct collector_env *env;
 	struct profile *profile;
-	struct io_bpf *programs;
+	struct direct_bpf *programs;
 	struct journal *journal;
 	struct paths paths;
 	struct ingest *ingest;
@@ -117,7 +118,7 @@ static int keep_texts(void *context)
 static void drain(void *state)
 {
 	struct io *io = state;
-	const struct io_bpf__bss *counts = io->programs->bss;
+	const struct direct_bpf__bss *counts = io->programs->bss;
 	uint64_t now_ns = monotonic_ns(), ticks;
 	int err = journal_drain(io->journal);
 
@@ -218,9 +219,30 @@ static void stop(void *state)
 	ingest_destroy(io->ingest);
 	paths_deinit(&io->paths);
 	journal_close(io->journal);
-	io_bpf__destroy(io->programs);
+	direct_bpf__destroy(io->programs);
 	close_cleanup(&io->wake_fd);
 	free(io);
+}
+
+_Static_assert(sizeof(struct direct_bpf) == sizeof(struct probing_bpf) &&
+		       sizeof(struct direct_bpf__bss) == sizeof(struct probing_bpf__bss) &&
+		       offsetof(struct direct_bpf__bss, lost) ==
+			       offsetof(struct probing_bpf__bss, lost) &&
+		       offsetof(struct direct_bpf__bss, settings) ==
+			       offsetof(struct probing_bpf__bss, settings),
+	       "one skeleton serves both variants");
+
+static int open_programs(struct io *io)
+{
+	struct bpf_object_skeleton *skeleton;
+
+	io->programs = calloc(1, sizeof(*io->programs));
+	if (!io->programs || direct_bpf__create_skeleton(io->programs) < 0)
+		return -ENOMEM;
+	skeleton = io->programs->skeleton;
+	if (!scope_has_direct_loads(io->env->scope))
+		skeleton->data = (void *)probing_bpf__elf_bytes(&skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton, object_options());
 }
 
 static int load(struct io *io, struct why *why)
@@ -230,9 +252,9 @@ static int load(struct io *io, struct why *why)
 
 	if (err)
 		return err;
-	io->programs = io_bpf__open_opts(object_options());
-	if (!io->programs)
-		return object_explain(-errno, "open the BPF programs", why);
+	err = open_programs(io);
+	if (err)
+		return object_explain(err, "open the BPF programs", why);
 	syscalls_fill_rules(io->programs->rodata->call_rules);
 	err = scope_share(io->env->scope, io->programs->obj, why);
 	if (!err)
@@ -255,12 +277,14 @@ static int prepare_reading(struct io *io, struct why *why)
 	return err ? object_explain(err, "wait for the BPF programs", why) : 0;
 }
 
-/* Exits first: an entry whose exit went unseen would be taken for a call under way. */
+/* Ends come first: a call or a thread whose end went unseen would seem to go on. */
 static int attach(struct io *io, struct why *why)
 {
-	struct io_bpf *programs = io->programs;
+	struct direct_bpf *programs = io->programs;
 
-	programs->links.io_exit = bpf_program__attach(programs->progs.io_exit);
+	programs->links.io_thread_exit = bpf_program__attach(programs->progs.io_thread_exit);
+	if (programs->links.io_thread_exit)
+		programs->links.io_exit = bpf_program__attach(programs->progs.io_exit);
 	if (!programs->links.io_exit)
 		return object_explain(-errno, "attach the BPF programs", why);
 	return object_attach(programs->skeleton, why);

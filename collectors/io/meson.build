@@ -1,5 +1,5 @@
 io_skeletons = []
-foreach name : ['io', 'inflight']
+foreach name : ['direct', 'probing', 'inflight']
   io_skeletons += custom_target(
     input: custom_target(input: name + '.bpf.c', kwargs: bpf_object),
     output: name + '.skel.h',

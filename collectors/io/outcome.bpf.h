@@ -45,47 +45,64 @@ static __always_inline __u32 user_word(__u64 address)
 }
 
 /* The kernel has read the argument since, so its page is there now. */
-static __always_inline __u64 finish_naming(__u64 turn, const struct task_struct *task,
-					   struct thread *thread, long result)
+static __always_inline __u64 base_for_retry(const struct task_struct *task, struct thread *thread,
+					    long result)
 {
 	struct call *call = &thread->call;
 
-	if (call->rule.kind == CALL_EXEC && result == 0) {
-		if (call_argument(call, call->rule.detail) & AT_EMPTY_PATH)
-			return thread->path;
-		/* The old memory has gone; the new stack has a copy behind the environment. */
-		call->arguments[call->rule.path % 8] = task->mm->env_end;
-	}
-	return call_named_path(turn, call, thread->path);
+	/* After an execve the old memory has gone; the new stack has a copy behind the environment.
+	 */
+	if (call->rule.kind == CALL_EXEC && result == 0)
+		call->arguments[call->rule.path % 8] =
+			call_argument(call, call->rule.detail) & AT_EMPTY_PATH ? 0
+									       : task->mm->env_end;
+	return thread->path;
 }
 
-static __always_inline __u64 path_at_exit(__u64 turn, const struct task_struct *task,
-					  const struct call *call, long result)
+/* The id of the file that a call has made or named, or TEXT_NONE. */
+__noinline __u64 path_of_result(__u64 turn, const struct call *call, long result)
 {
-	__u64 files = (__u64)KERNEL(task, files), fs = (__u64)KERNEL(task, fs), path;
-	__u8 kind = call->rule.kind;
-	struct file *file;
+	const struct task_struct *task = bpf_get_current_task_btf();
+	__u64 files = (__u64)KERNEL(task, files), path;
 	int fd = result;
 
-	if (kind == CALL_MAKE_PIPE)
-		return result < 0 ? TEXT_NONE : TEXT_PIPE;
-	if (kind == CALL_BIND || kind == CALL_CONNECT) {
+	if (!call)
+		return TEXT_NONE;
+	if (call->rule.fd && !call->rule.path) {
+		struct file *file;
+
 		fd = call->arguments[1];
 		file = file_of_fd((void *)files, fd);
-		if (result < 0 && kind == CALL_CONNECT && file && file_magic(file) == SOCKFS_MAGIC)
+		if (result < 0 && call->rule.kind == CALL_CONNECT && file &&
+		    file_magic(file) == SOCKFS_MAGIC)
 			return socket_id_of_address(turn, (__u64)file, call->arguments[2],
 						    call->arguments[3]);
-		return path_of_fd(turn, files, fs, fd, false);
+	} else if (result < 0) {
+		return TEXT_NONE;
+	} else if (call->rule.kind == CALL_MAKE_PIPE) {
+		return TEXT_PIPE;
+	} else if (call->rule.kind == CALL_MAKE_PAIR) {
+		fd = user_word(call_argument(call, call->rule.detail));
 	}
-	if (result >= 0) {
-		if (kind == CALL_MAKE_PAIR)
-			fd = user_word(call_argument(call, call->rule.detail));
-		path = path_of_fd(turn, files, fs, fd, false);
-		/* Unless another thread has closed it already. */
-		if (path != TEXT_BADFD)
+	path = path_of_fd(turn, files, (__u64)KERNEL(task, fs), fd, false);
+	/* Another thread may have closed it already. */
+	return path == TEXT_BADFD && call->rule.path ? TEXT_NONE : path;
+}
+
+/* Inline, since the stack of all frames below a program must fit 512 bytes. */
+static __always_inline __u64 path_at_exit(__u64 turn, const struct task_struct *task,
+					  struct thread *thread, long result)
+{
+	__u64 path;
+
+	if (thread->naming == NAMED_IN_PART) {
+		path = base_for_retry(task, thread, result);
+	} else {
+		path = path_of_result(turn, &thread->call, result);
+		if (path != TEXT_NONE || !thread->call.rule.path)
 			return path;
 	}
-	return call->rule.path ? call_named_path(turn, call, TEXT_NONE) : TEXT_NONE;
+	return call_named_path(turn, &thread->call, path);
 }
 
 static __always_inline bool is_named_at_exit(const struct call_rule *rule)
@@ -104,21 +121,18 @@ static __always_inline bool reads_from_pipe(const struct task_struct *task, cons
 	return !(KERNEL(file, f_mode) & FMODE_WRITE);
 }
 
-/* Completes the row of any call that is more than a plain use of its path. */
-__noinline int outcome_refine(__u64 turn, struct thread *thread, struct io_row *row, long result)
+static __always_inline bool needs_refining(const struct call_rule *rule)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
-	const struct call *call;
+	return rule->kind | rule->detail;
+}
+
+/* Sets the flags of a call that has any, and corrects what it moved. */
+__noinline int outcome_refine(const struct call *call, struct io_row *row)
+{
 	__u64 detail;
 
-	if (!thread || !row)
+	if (!call || !row)
 		return 0;
-	call = &thread->call;
-	if (thread->naming == NAMED_AT_EXIT)
-		row->path = path_at_exit(turn, task, call, result);
-	else if (thread->naming == NAMED_IN_PART)
-		row->path = finish_naming(turn, task, thread, result);
-
 	detail = call_argument(call, call->rule.detail);
 	if (call->rule.moves == MOVES_IN && detail & MSG_PEEK)
 		row->sums.bytes = 0;
@@ -137,7 +151,7 @@ __noinline int outcome_refine(__u64 turn, struct thread *thread, struct io_row *
 		row->sums.bytes = bytes_of_messages(call, row->sums.bytes);
 		break;
 	case CALL_VMSPLICE:
-		if (reads_from_pipe(task, call))
+		if (reads_from_pipe(bpf_get_current_task_btf(), call))
 			row->head.kind = IO_READ;
 		break;
 	}

@@ -22,6 +22,7 @@ enum thread_naming {
 
 /* What a thread keeps from the entry of a call to its exit. Nothing is kept for each CPU. */
 struct thread {
+	__u64 owner; /* of a slot: the task's address, or 0 */
 	__u8 phase;
 	__u8 naming;
 	__u32 era;
@@ -34,9 +35,60 @@ struct thread {
 	struct call call;
 };
 
+/*
+ * A thread takes the slot that its address leads to, for its life, and task storage only if another
+ * has that: two lookups in task storage would be a tenth of what a call costs.
+ */
+#define THREAD_SLOT_BITS 13
+
+struct thread_slot {
+	struct thread thread;
+} __attribute__((aligned(RECORD_ALIGN)));
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE); /* aligns the slots */
+	__uint(max_entries, 1 << THREAD_SLOT_BITS);
+	__type(key, __u32);
+	__type(value, struct thread_slot);
+} io_slots SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
 	__type(value, struct thread);
 } io_threads SEC(".maps");
+
+static __always_inline struct thread *thread_slot(__u64 address)
+{
+	return map_slot(&io_slots, address * 0x9e3779b97f4a7c15 >> (64 - THREAD_SLOT_BITS));
+}
+
+/* NULL if it has none, or with creating if there is no memory. address is the task's. */
+static __always_inline struct thread *thread_of(struct task_struct *task, __u64 address,
+						bool creating)
+{
+	struct thread *slot = thread_slot(address), *stored = NULL;
+
+	if (likely(!slot || slot->owner == address))
+		return slot;
+	if (task->bpf_storage)
+		stored = bpf_task_storage_get(&io_threads, task, NULL, 0);
+	if (stored || !creating)
+		return stored;
+	if (__sync_val_compare_and_swap(&slot->owner, 0, address) == 0)
+		return slot;
+	return bpf_task_storage_get(&io_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline void thread_forget(__u64 address)
+{
+	struct thread *slot = thread_slot(address);
+
+	if (!slot || slot->owner != address)
+		return;
+	slot->phase = THREAD_OUTSIDE;
+	slot->exited_ns = 0;
+	__sync_lock_test_and_set(&slot->owner, 0);
+}

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Without typed tracepoints and direct loads, libbpf need not read the kernel's types again. */
-#define WITHOUT_DIRECT_LOADS
+#define HAS_DIRECT_LOADS 0
 #include "collectors/scope/scope.bpf.h"
 
 /* Run once, by the daemon: notes its namespaces. */
@@ -19,7 +19,7 @@ int find_ourselves(void *context)
 	state->pid_namespace = (__u64)BPF_CORE_READ(number, ns);
 	state->cgroup_root_id =
 		BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
-	state->direct_loads = HAS_DIRECT_LOADS;
+	state->direct_loads = KERNEL_HAS_DIRECT_LOADS;
 	return 0;
 }
 

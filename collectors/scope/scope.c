@@ -284,7 +284,7 @@ bool scope_has_direct_loads(struct scope *scope)
 {
 	GUARD(&scope->lock);
 
-	return scope->state && scope->state->direct_loads;
+	return scope->state && scope->state->direct_loads && !object_debugging("probe-read");
 }
 
 static void add_term(struct scope_terms *terms, const struct scope_spec *spec)

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#pragma once
+
 #include "collectors/io/outcome.bpf.h"
 #include "collectors/stacks/stacks.bpf.h"
 
@@ -36,11 +38,18 @@ static __always_inline void name_at_entry(__u64 turn, const struct task_struct *
 	}
 	if (call->rule.path) {
 		thread->path = call_named_path(turn, call, TEXT_NONE);
-		if (likely(thread->path != TEXT_UNKNOWN))
-			return;
-		thread->naming = NAMED_IN_PART;
+		if (unlikely(thread->path == TEXT_UNKNOWN)) {
+			thread->naming = NAMED_IN_PART;
+			thread->path = call_base(turn, call, files, fs);
+		}
+		return;
 	}
-	thread->path = call_base(turn, call, files, fs);
+	if (!call->rule.fd || call_maps_no_file(call)) {
+		thread->path = TEXT_NONE;
+		return;
+	}
+	thread->path =
+		path_of_fd_inline(turn, files, fs, call_argument(call, call->rule.fd), false);
 	if (unlikely(call->rule.source))
 		thread->source =
 			path_of_fd(turn, files, fs, call_argument(call, call->rule.source), false);
@@ -62,7 +71,7 @@ int io_enter(__u64 *context)
 	if (unlikely(verdict == SCOPE_IN_FROM_EXEC) && call_rules[index].kind != CALL_EXEC)
 		return 0;
 	choice = settings.chosen[index];
-	thread = bpf_task_storage_get(&io_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	thread = thread_of(task, bpf_get_current_task(), true);
 	if (unlikely(!thread)) {
 		if (choice != CALL_IGNORED)
 			__sync_fetch_and_add(&losses.no_thread_state, 1);
@@ -191,7 +200,8 @@ static __always_inline void file_call(const struct task_struct *task, struct thr
 	struct io_row row = {
 		.head = { IO_PLAIN + rule->moves, 1 },
 		.task = thread->task,
-		.path = thread->path,
+		.path = likely(thread->naming == NAMED) ? thread->path
+							: path_at_exit(turn, task, thread, result),
 		.count = 1,
 		.sums.duration_ns = now_ns - thread->entered_ns,
 		.sums.gap_ns =
@@ -201,8 +211,8 @@ static __always_inline void file_call(const struct task_struct *task, struct thr
 	};
 
 	thread->exited_ns = now_ns;
-	if (rule->kind | rule->detail | thread->naming)
-		outcome_refine(turn, thread, &row, result);
+	if (needs_refining(rule))
+		outcome_refine(&thread->call, &row);
 	if ((__u64)result > (__u64)-ERRNO_LIMIT)
 		error = -result < IO_ERRNO_MAX ? -result : IO_ERRNO_MAX;
 	row.outcome = (union io_outcome){ .call = thread->call.index,
@@ -227,13 +237,10 @@ SEC("tp_btf/sys_exit")
 int io_exit(__u64 *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread;
+	struct thread *thread = thread_of(task, bpf_get_current_task(), false);
 	__u64 now_ns;
 	__u8 phase;
 
-	if (!task->bpf_storage)
-		return 0;
-	thread = bpf_task_storage_get(&io_threads, task, NULL, 0);
 	if (!thread)
 		return 0;
 	phase = thread->phase;
@@ -246,13 +253,19 @@ int io_exit(__u64 *context)
 	return 0;
 }
 
+SEC("raw_tp/sched_process_exit")
+int io_thread_exit(__u64 *context)
+{
+	thread_forget(context[0]);
+	return 0;
+}
+
 /* Lists the text ids that calls under way will name when they end. */
 SEC("iter/task")
 int io_held_texts(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	const struct thread *thread =
-		task ? bpf_task_storage_get(&io_threads, task, NULL, 0) : NULL;
+	const struct thread *thread = task ? thread_of(task, kernel_address(task), false) : NULL;
 
 	if (thread && thread->phase == THREAD_TRACED) {
 		__u64 ids[] = { thread->task, thread->path, thread->source };
