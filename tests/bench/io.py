@@ -62,7 +62,8 @@ def added_ns(
 def bench_pread(rig: Rig) -> Iterator[Row]:
     contenders: dict[str, Tracer] = {
         "iorfs": tracers.iorfs,
-        "elsewhere": tracers.iorfs_elsewhere,
+        "elsewhere": tracers.elsewhere(tracers.iorfs),
+        "floor elsewhere": tracers.elsewhere(tracers.floor),
         "floor": tracers.floor,
         "syscount -L": tracers.syscount,
         "bpftrace": tracers.bpftrace(),
@@ -71,6 +72,7 @@ def bench_pread(rig: Rig) -> Iterator[Row]:
     }
     bare, added = added_ns(rig, "pread", contenders)
     ours, elsewhere, syscount = added.pop("iorfs"), added.pop("elsewhere"), added["syscount -L"]
+    floor_elsewhere = added.pop("floor elsewhere")
     yield Row(
         "Added to a 1-byte pread, 7 deep",
         ours,
@@ -83,7 +85,7 @@ def bench_pread(rig: Rig) -> Iterator[Row]:
         "Added to a call out of scope",
         elsewhere,
         "ns",
-        {"syscount -L, in scope": syscount},
+        {"floor": floor_elsewhere, "syscount -L, in scope": syscount},
         ratio_at_most(elsewhere, syscount, 0.3, "syscount -L"),
     )
 

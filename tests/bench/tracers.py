@@ -69,14 +69,17 @@ def iorfs(rig: Rig, subject: Subject) -> Iterator[Clock]:
     mount.unmount()
 
 
-@contextlib.contextmanager
-def iorfs_elsewhere(rig: Rig, subject: Subject) -> Iterator[Clock]:
-    """With the subject out of its scope."""
-    other = rig.gated(["true"])
-    mount = rig.attach(other)
-    yield lambda: cpu_seconds(mount.pid)
-    mount.unmount()
-    other.finish()
+def elsewhere(tracer: Tracer) -> Tracer:
+    """The tracer, with the subject out of its scope."""
+
+    @contextlib.contextmanager
+    def attach(rig: Rig, subject: Subject) -> Iterator[Clock]:
+        other = rig.gated(["true"])
+        with tracer(rig, Subject(other.pid)) as clock:
+            yield clock
+            other.finish()
+
+    return attach
 
 
 @contextlib.contextmanager
