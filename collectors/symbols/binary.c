@@ -5,6 +5,9 @@
 
 /* An image that was used this lately goes only under real pressure: it would be read again. */
 #define RECENT_NS NS_PER_S
+/* Images that keep pushing each other out come back without their debug data. */
+#define HASTY_NS (30 * NS_PER_S)
+#define HASTY_RELOADS_MAX 2
 
 /* A stripped copy has the build id of its original, but not the size. */
 static bool matches(const struct binary *binary, const struct build_id *id,
@@ -39,6 +42,17 @@ struct binary *binary_get(struct symbols *symbols, const struct build_id *id,
 	return binary;
 }
 
+struct image_limits binary_limits(const struct symbols *symbols, struct binary *binary)
+{
+	if (binary->unloaded_ns &&
+	    clock_ns(CLOCK_MONOTONIC_COARSE) - binary->unloaded_ns < HASTY_NS)
+		binary->hasty_reloads++;
+	else
+		binary->hasty_reloads = 0;
+	return (struct image_limits){ symbols->max_memory,
+				      binary->hasty_reloads > HASTY_RELOADS_MAX };
+}
+
 void binary_set_image(struct symbols *symbols, struct binary *binary, struct image *image)
 {
 	size_t memory = image ? image_memory(image) : 0;
@@ -48,7 +62,10 @@ void binary_set_image(struct symbols *symbols, struct binary *binary, struct ima
 	if (image && !binary->counted) {
 		binary->counted = true;
 		symbols->n_loaded++;
-		symbols->n_too_large += image_is_partial(image);
+	}
+	if (image && !binary->counted_partial && image_is_partial(image)) {
+		binary->counted_partial = true;
+		symbols->n_too_large++;
 	}
 	symbols->image_memory += memory - binary->memory;
 	binary->image = image;
@@ -88,6 +105,7 @@ static void make_room(struct symbols *symbols, const struct binary *spared)
 		    pthread_mutex_trylock(&binary->lock))
 			return;
 		binary_set_image(symbols, binary, NULL);
+		binary->unloaded_ns = now_ns;
 		pthread_mutex_unlock(&binary->lock);
 		symbols->n_unloaded++;
 	}

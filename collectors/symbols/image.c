@@ -32,7 +32,7 @@ size_t image_memory(const struct image *image)
 
 bool image_is_partial(const struct image *image)
 {
-	return image->allowance.refused;
+	return image->allowance.refused || inlines_gave_up(image->inlines);
 }
 
 bool image_holds_files(const struct image *image)

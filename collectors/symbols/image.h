@@ -10,9 +10,14 @@
  */
 struct image;
 
-/* Errand. limit bounds the heap that it takes: past that, parts are left out. */
-int image_load(const struct origin *origin, const struct located *located, size_t limit,
-	       struct image **out);
+struct image_limits {
+	size_t memory; /* of the heap: past that, parts are left out */
+	bool without_inlines;
+};
+
+/* Errand. */
+int image_load(const struct origin *origin, const struct located *located,
+	       struct image_limits limits, struct image **out);
 void image_destroy(struct image *image);
 
 size_t image_memory(const struct image *image);

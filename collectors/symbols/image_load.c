@@ -10,6 +10,7 @@ struct load {
 	struct image *image;
 	const struct origin *origin;
 	const struct located *located;
+	struct image_limits limits;
 	int err;
 };
 
@@ -174,8 +175,6 @@ static void load_inlines(struct image *image, const struct origin *origin)
 	struct elf_file *file = file_with(image, "info");
 	struct elf_file *shared = &image->files[FILE_SHARED_DEBUG];
 
-	if (!has_dwarf(file, "info"))
-		return;
 	debug_file_open_shared(origin, file, shared);
 	image->dwarf = begin_dwarf(file);
 	if (!image->dwarf)
@@ -201,21 +200,25 @@ static void load_parts(void *context)
 	if (!has_dwarf(binary, "info"))
 		debug_file_open(load->origin, binary, &image->files[FILE_DEBUG]);
 	load->err = frame_table_load_eh(&image->eh_frame, binary) ?: load_symbols(image) ?: frame_table_load_debug(&image->debug_frame, file_with(image, "frame"));
-	if (!load->err)
-		load_inlines(image, load->origin);
+	if (!load->err && has_dwarf(file_with(image, "info"), "info")) {
+		if (load->limits.without_inlines)
+			image->allowance.refused = true;
+		else
+			load_inlines(image, load->origin);
+	}
 	if (!image_is_intact(image, true))
 		load->err = -ESTALE;
 }
 
-int image_load(const struct origin *origin, const struct located *located, size_t limit,
-	       struct image **out)
+int image_load(const struct origin *origin, const struct located *located,
+	       struct image_limits limits, struct image **out)
 {
-	struct load load = { calloc(1, sizeof(*load.image)), origin, located };
+	struct load load = { calloc(1, sizeof(*load.image)), origin, located, limits };
 	struct image *image = load.image;
 
 	if (!image)
 		return -ENOMEM;
-	image->allowance.limit = limit;
+	image->allowance.limit = limits.memory;
 	if (!rescue_call(load_parts, &load))
 		load.err = -EIO;
 	for (size_t i = 0; i < FILE_COUNT; i++) {

@@ -86,6 +86,11 @@ size_t inlines_memory(const struct inlines *inlines)
 	return inlines ? inlines->memory : 0;
 }
 
+bool inlines_gave_up(const struct inlines *inlines)
+{
+	return inlines && inlines->exhausted;
+}
+
 /*
  * Units that share their abbreviations, or nest without siblings, make libdw's time and memory
  * quadratic. It counts neither, so page faults stand for the memory.

@@ -27,5 +27,6 @@ struct inlines *inlines_create(Dwarf *dwarf, uint64_t lowest, size_t max_memory)
 void inlines_destroy(struct inlines *inlines);
 /* With an estimate of libdw's own. */
 size_t inlines_memory(const struct inlines *inlines);
+bool inlines_gave_up(const struct inlines *inlines);
 
 void inlines_find(struct inlines *inlines, uint64_t address, struct inlined_calls *calls);

@@ -36,13 +36,13 @@ struct module {
 	bool counted;
 };
 
-/* An errand's: it locates the file unless that is held, and loads it if there is a limit. */
+/* An errand's: it locates the file unless that is held, and loads it if it may take memory. */
 struct fetch {
 	struct origin *origin;
 	struct located located;
 	bool found;
 	bool held;
-	size_t limit;
+	struct image_limits limits;
 	struct image *image;
 	int err;
 };
@@ -73,20 +73,20 @@ static void fetch_run(void *job)
 		else
 			fetch->located = located;
 	}
-	if (fetch->limit)
+	if (fetch->limits.memory)
 		fetch->err =
-			image_load(fetch->origin, &fetch->located, fetch->limit, &fetch->image);
+			image_load(fetch->origin, &fetch->located, fetch->limits, &fetch->image);
 }
 
 /* Under the module's lock. */
-static struct fetch *fetch_create(const struct module *module, size_t limit)
+static struct fetch *fetch_create(const struct module *module, struct image_limits limits)
 {
 	struct fetch *fetch = malloc(sizeof(*fetch));
 
 	if (!fetch)
 		return NULL;
 	*fetch = (struct fetch){ origin_copy(module->latest ?: module->key), module->located,
-				 module->found, module->held, limit };
+				 module->found, module->held, limits };
 	if (!fetch->origin) {
 		free(fetch);
 		return NULL;
@@ -135,7 +135,7 @@ static bool may_try(struct module *module)
 static void locate(struct module *module)
 {
 	struct symbols *symbols = module->symbols;
-	struct fetch *fetch = fetch_create(module, 0);
+	struct fetch *fetch = fetch_create(module, (struct image_limits){});
 	int err = fetch_send(symbols, fetch);
 
 	if (err) {
@@ -236,13 +236,13 @@ static struct module *intern(struct symbols *symbols, struct origin **origin, st
 /* Whether a new mapping with this module's key is of the file that it has, or has to wait for. */
 static bool still_serves(const struct module *module)
 {
+	if (module->key->mapping.path[0] != '/')
+		return true;
 	if (module->err)
 		return module->retry_ns;
 	if (!module->found || module->key->mapping.build_id.len)
 		return true;
-	return module->held &&
-	       (module->located.handle < 0 ||
-		handle_is_unchanged(module->located.handle, &module->located.stamp));
+	return module->held && handle_is_unchanged(module->located.handle, &module->located.stamp);
 }
 
 /* Opens a live process's file while it can be reached. Takes *origin if it is of use. */
@@ -330,7 +330,7 @@ static void load(struct module *module, struct binary *binary)
 	pthread_mutex_lock(&module->lock);
 	wanted = may_try(module);
 	if (wanted)
-		fetch = fetch_create(module, symbols->max_memory);
+		fetch = fetch_create(module, binary_limits(symbols, binary));
 	pthread_mutex_unlock(&module->lock);
 
 	if (wanted && !(err = fetch_send(symbols, fetch))) {

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <sys/sysmacros.h>
 
+#include "collectors/symbols/registry.h"
 #include "collectors/symbols/slurp.h"
 
 #define THREADS_TRIED_MAX 16
@@ -39,41 +40,69 @@ static bool parse_line(char *line, struct mapping *mapping)
 	return true;
 }
 
-static int read_thread(struct space *space, pid_t pid, pid_t tid)
+/* An errand's: the file waits for locks that the process may hold while a filesystem stalls. */
+struct listing {
+	pid_t pid;
+	pid_t tid;
+	struct buffer text;
+};
+
+static void listing_destroy(void *job)
 {
-	DEINIT(buffer_deinit) struct buffer text = {};
-	int err = slurp_path(&text, "/proc/%d/task/%d/maps", pid, tid);
-	char *cursor = text.bytes;
-	bool any = false;
+	struct listing *listing = job;
 
-	if (err)
-		return err == -ENOMEM ? err : -ESRCH;
-	for (char *line; !err && (line = next_line(&cursor));) {
-		struct mapping mapping = { .tid = tid };
-
-		if (parse_line(line, &mapping)) {
-			any = true;
-			err = space_map(space, &mapping);
-		}
-	}
-	return any ? err : -ESRCH;
+	buffer_deinit(&listing->text);
+	free(listing);
 }
 
-int proc_maps_read(struct space *space, pid_t pid, pid_t tid)
+/* Whether that settles it. */
+static bool read_thread(struct listing *listing, pid_t tid)
 {
+	listing->tid = tid;
+	if (slurp_path(&listing->text, "/proc/%d/task/%d/maps", listing->pid, tid) < 0)
+		listing->text.len = 0;
+	return listing->text.len || listing->text.err;
+}
+
+static void listing_read(void *job)
+{
+	struct listing *listing = job;
 	CLEANUP(closedir) DIR *threads = NULL;
-	int err = read_thread(space, pid, tid ?: pid);
 	const struct dirent *entry;
 	char path[32];
 
-	if (err != -ESRCH)
-		return err;
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	if (read_thread(listing, listing->tid ?: listing->pid))
+		return;
+	snprintf(path, sizeof(path), "/proc/%d/task", listing->pid);
 	threads = opendir(path);
-	for (int tried = 0;
-	     threads && err == -ESRCH && tried < THREADS_TRIED_MAX && (entry = readdir(threads));
+	for (int tried = 0; threads && tried < THREADS_TRIED_MAX && (entry = readdir(threads));
 	     tried++)
-		if (entry->d_name[0] != '.')
-			err = read_thread(space, pid, (pid_t)strtol(entry->d_name, NULL, 10));
+		if (entry->d_name[0] != '.' &&
+		    read_thread(listing, (pid_t)strtol(entry->d_name, NULL, 10)))
+			return;
+}
+
+int proc_maps_read(struct symbols *symbols, struct space *space, pid_t pid, pid_t tid)
+{
+	struct listing *listing = malloc(sizeof(*listing));
+	char *cursor;
+	int err;
+
+	if (!listing)
+		return -ENOMEM;
+	*listing = (struct listing){ pid, tid };
+	err = symbols_run_errand(
+		symbols, (struct errand){ listing_read, listing_destroy, listing, (uint64_t)pid });
+	if (err)
+		return err;
+	err = listing->text.err ?: listing->text.len ? 0 : -ESRCH;
+	cursor = listing->text.bytes;
+	for (char *line; !err && (line = next_line(&cursor));) {
+		struct mapping mapping = { .tid = listing->tid };
+
+		if (parse_line(line, &mapping))
+			err = space_map(space, &mapping);
+	}
+	listing_destroy(listing);
 	return err;
 }

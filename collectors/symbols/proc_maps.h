@@ -3,5 +3,5 @@
 
 #include "collectors/symbols/space.h"
 
-/* Maps into space what the process has mapped for execution. -ESRCH if that is nothing. */
-int proc_maps_read(struct space *space, pid_t pid, pid_t tid);
+/* Maps into space what the process has mapped for execution. As space_read_proc() fails. */
+int proc_maps_read(struct symbols *symbols, struct space *space, pid_t pid, pid_t tid);

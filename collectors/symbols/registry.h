@@ -21,7 +21,10 @@ struct binary {
 	struct image *image;
 	size_t memory;
 	_Atomic uint64_t used_ns; /* 0 without an image */
+	uint64_t unloaded_ns;
+	unsigned hasty_reloads;
 	bool counted;
+	bool counted_partial;
 };
 
 #define MODULE_BUCKETS 1024
@@ -59,6 +62,8 @@ void modules_sweep(struct symbols *symbols, uint64_t idle_ns);
 /* The binary with that id, or else that stamp. Without a stamp none is made. It may be NULL. */
 struct binary *binary_get(struct symbols *symbols, const struct build_id *id,
 			  const struct stamp *stamp);
+/* Under the binary's lock, before each load. */
+struct image_limits binary_limits(const struct symbols *symbols, struct binary *binary);
 /* Under the binary's lock: sets its image, or drops it for NULL, and accounts for it. */
 void binary_set_image(struct symbols *symbols, struct binary *binary, struct image *image);
 /* Unlocks it after a use, and then keeps all images within max_memory. */

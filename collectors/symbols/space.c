@@ -201,8 +201,11 @@ int space_map(struct space *space, const struct mapping *mapping)
 
 int space_read_proc(struct space *space, pid_t tid)
 {
-	struct space fresh = { space->symbols, space->pid, .jit = jit_ref(space->jit) };
-	int err = space->symbols->recorded ? -ESRCH : proc_maps_read(&fresh, space->pid, tid);
+	struct space fresh = { space->symbols, space->pid, ++space->symbols->last_id,
+			       .jit = jit_ref(space->jit) };
+	int err = space->symbols->recorded
+			  ? -ESRCH
+			  : proc_maps_read(space->symbols, &fresh, space->pid, tid);
 
 	if (!err) {
 		struct space old = *space;

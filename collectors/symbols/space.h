@@ -44,7 +44,8 @@ int space_map(struct space *space, const struct mapping *mapping);
 void space_exec(struct space *space);
 /*
  * Replaces the mappings by those of /proc/PID/maps, through tid (0 for any thread) if the leader
- * has exited. -ESRCH, with nothing changed, if the process has gone or is a kernel thread.
+ * has exited. A failure changes nothing: -ESRCH if the process has gone or is a kernel thread,
+ * -ETIMEDOUT or -ENOMEM.
  */
 int space_read_proc(struct space *space, pid_t tid);
 

@@ -20,6 +20,7 @@ enum role {
 	ROLE_NONE,
 	ROLE_START,  /* a thread begins in it, or all but */
 	ROLE_BOTTOM, /* and what lies beyond is not of this stack */
+	ROLE_SWITCH, /* it changed stacks, and left a stale word where its caller would be */
 };
 
 static const struct {
@@ -36,11 +37,12 @@ static const struct {
 	{ "__clone", ROLE_START },
 	{ "__start_context", ROLE_BOTTOM },
 	{ "runtime.goexit", ROLE_BOTTOM },
-	{ "runtime.goexit.abi0", ROLE_BOTTOM },
 	{ "runtime.mstart", ROLE_BOTTOM },
-	{ "runtime.mstart.abi0", ROLE_BOTTOM },
 	{ "runtime.rt0_go", ROLE_BOTTOM },
-	{ "runtime.rt0_go.abi0", ROLE_BOTTOM },
+	{ "runtime.asmcgocall", ROLE_SWITCH },
+	{ "runtime.mcall", ROLE_SWITCH },
+	{ "runtime.morestack", ROLE_SWITCH },
+	{ "runtime.systemstack", ROLE_SWITCH },
 };
 
 /* For walker_prepare(), which has no trie to give it an epoch. */
@@ -167,9 +169,15 @@ static bool describe(struct walker *walker, const struct spot *spot)
 
 static enum role role_of(const char *function)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		if (function[0] == roles[i].function[0] && streq(function, roles[i].function))
+	for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
+		const char *rest = function[0] == roles[i].function[0]
+					   ? after_prefix(function, roles[i].function)
+					   : NULL;
+
+		/* Go marks its assembly functions so. */
+		if (rest && (!*rest || streq(rest, ".abi0")))
 			return roles[i].role;
+	}
 	return ROLE_NONE;
 }
 
@@ -258,10 +266,10 @@ static bool reaches_start(struct walker *walker, const struct space *space,
 
 		move_to(&spot, stack, i);
 		role = frames_at(walker, &spot).role;
-		if (role == ROLE_BOTTOM)
+		if (role == ROLE_BOTTOM || role == ROLE_SWITCH)
 			*count = i + 1;
 		if (role != ROLE_NONE)
-			return true;
+			return role != ROLE_SWITCH;
 	}
 	return false;
 }

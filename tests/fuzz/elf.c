@@ -81,7 +81,7 @@ static void load(const struct buffer *file)
 	if (!origin || write(fd, file->bytes, file->len) != (ssize_t)file->len ||
 	    !handle_stamp(fd, true, &located.stamp))
 		abort();
-	if (image_load(origin, &located, MEMORY_LIMIT, &image) == 0) {
+	if (image_load(origin, &located, (struct image_limits){ MEMORY_LIMIT }, &image) == 0) {
 		examine(image);
 		image_destroy(image);
 	}

@@ -302,6 +302,23 @@ TEST(debug_data_past_the_budget_is_left_out_and_counted)
 	assert_int_equal(counters().binaries_too_large, 1);
 }
 
+TEST(binaries_that_keep_displacing_each_other_lose_their_debug_data)
+{
+	uint64_t address = build("-g -Wl,--build-id=none") + 2;
+	const struct space *spaces[2];
+
+	sh("objcopy --dump-section .debug_str=strings program && truncate -s 800K strings &&"
+	   "objcopy --update-section .debug_str=strings program && cp program copy");
+	lab_restart((struct symbols_options){ .max_memory = 1 << 20 });
+	spaces[0] = space_with(mapping_of("program"));
+	spaces[1] = space_with(mapping_of("copy"));
+	assert_matches(frames_at(spaces[0], address), "^compare;rank");
+	for (int i = 1; i < 100; i++)
+		frames_at(spaces[i % 2], address + i);
+	assert_in_range(counters().binaries_unloaded, 2, 8);
+	assert_in_range(counters().binaries_too_large, 1, 2);
+}
+
 static void read_byte(void *address)
 {
 	(void)*(volatile char *)address;
@@ -419,6 +436,7 @@ int main(void)
 		LAB_TEST(a_mount_that_stalls_after_the_load_is_never_touched),
 		LAB_TEST(binaries_past_the_budget_are_dropped_and_come_back),
 		LAB_TEST(debug_data_past_the_budget_is_left_out_and_counted),
+		LAB_TEST(binaries_that_keep_displacing_each_other_lose_their_debug_data),
 		LAB_TEST(a_read_past_the_end_of_a_mapped_file_is_survived),
 		LAB_TEST(a_file_that_nothing_maps_is_let_go),
 		LAB_TEST(files_past_the_share_of_descriptors_are_found_again),

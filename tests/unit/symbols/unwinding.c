@@ -140,6 +140,19 @@ TEST(a_chain_of_frame_pointers_is_whole_only_if_it_reaches_a_start)
 	assert_string_equal(stack_in(space, &(struct stack_sample){}), "[unknown]");
 }
 
+TEST(a_stale_caller_on_the_system_stack_of_go_is_left_out)
+{
+	uint64_t chain[3];
+
+	sh("go build -o worker $PROGRAMS/worker.go");
+	chain[0] = address_of("worker", "runtime.stackalloc");
+	chain[1] = address_of("worker", "runtime.systemstack.abi0") + 1;
+	chain[2] = address_of("worker", "runtime.newproc") + 1;
+	assert_string_equal(stack_in(space_with(mapping_of("worker")),
+				     &(struct stack_sample){ .user = chain, .n_user = 3 }),
+			    "[truncated];runtime.systemstack.abi0;runtime.stackalloc");
+}
+
 TEST(registers_come_from_their_places_in_a_perf_sample)
 {
 	const uint64_t mask = 1 << PERF_REG_X86_BX | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP |
@@ -230,6 +243,7 @@ int main(void)
 		LAB_TEST(code_of_a_jit_is_crossed_by_its_frame_pointer),
 		LAB_TEST(code_of_32_bits_is_unwound_by_frame_pointers),
 		LAB_TEST(a_chain_of_frame_pointers_is_whole_only_if_it_reaches_a_start),
+		LAB_TEST(a_stale_caller_on_the_system_stack_of_go_is_left_out),
 		LAB_TEST(registers_come_from_their_places_in_a_perf_sample),
 		LAB_TEST(names_follow_the_walker_to_another_trie),
 		LAB_TEST(walkers_on_many_threads_load_a_binary_once),
