@@ -3,6 +3,7 @@ trie = declare_dependency(
     'trie',
     'fold.c',
     'choice.c',
+    'chains.c',
     'filter.c',
     'graft.c',
     'inclusive.c',

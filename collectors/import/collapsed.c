@@ -28,7 +28,7 @@ struct line_count {
 /* A frame of the previous line. */
 struct level {
 	uint32_t end; /* the offset of what follows it */
-	uint32_t node;
+	uint32_t name;
 };
 
 struct reader {
@@ -128,7 +128,6 @@ static struct text decode_frame(struct reader *reader, struct text frame)
 /* Leaves the stack in reader->levels. Frames within the shared bytes need no lookup. */
 static int intern_stack(struct reader *reader, struct text stack, size_t shared, struct why *why)
 {
-	uint32_t node = NODE_ROOT;
 	size_t at = 0;
 	bool escapes;
 
@@ -136,15 +135,14 @@ static int intern_stack(struct reader *reader, struct text stack, size_t shared,
 		reader->depth--;
 	if (reader->depth && stack.bytes[reader->levels[reader->depth - 1].end] != ';')
 		reader->depth--;
-	if (reader->depth) {
-		node = reader->levels[reader->depth - 1].node;
+	if (reader->depth)
 		at = reader->levels[reader->depth - 1].end + 1;
-	}
 	escapes = memchr(stack.bytes + at, '%', stack.len - at);
 
 	while (stack.len && at <= stack.len) {
 		const char *end = memchr(stack.bytes + at, ';', stack.len - at);
 		struct text frame = { stack.bytes + at, stack.len - at };
+		uint32_t name;
 
 		if (reader->depth == IMPORT_DEPTH_MAX)
 			return refuse_line(reader,
@@ -156,9 +154,9 @@ static int intern_stack(struct reader *reader, struct text stack, size_t shared,
 			return explain_oom(why);
 		if (end)
 			frame.len = (size_t)(end - frame.bytes);
-		node = trie_add(reader->trie, node, escapes ? decode_frame(reader, frame) : frame);
+		name = trie_name(reader->trie, escapes ? decode_frame(reader, frame) : frame);
 		at += frame.len;
-		reader->levels[reader->depth++] = (struct level){ (uint32_t)at++, node };
+		reader->levels[reader->depth++] = (struct level){ (uint32_t)at++, name };
 	}
 	return 0;
 }
@@ -169,7 +167,8 @@ static int add_stack(struct reader *reader, struct text line, size_t stack_len, 
 {
 	struct text previous = buffer_text(&reader->previous);
 	size_t shared = shared_prefix(previous, line);
-	uint32_t node = NODE_ROOT;
+	uint32_t *names;
+	struct row row;
 	int err;
 
 	if (shared == line.len || (shared < previous.len &&
@@ -183,9 +182,12 @@ static int add_stack(struct reader *reader, struct text line, size_t stack_len, 
 	if (reader->previous.err || reader->decoded.err || reader->encoded.err)
 		return explain_oom(why);
 
-	if (reader->depth)
-		node = reader->levels[reader->depth - 1].node;
-	profile_add(reader->ingest.parts[0], &node, &value);
+	row.values[0] = value;
+	names = ingest_add(&reader->ingest, 0, 0, &row, reader->depth);
+	if (!names)
+		return explain_oom(why);
+	for (size_t i = 0; i < reader->depth; i++)
+		names[i] = reader->levels[i].name;
 	reader->valid++;
 	reader->any_value |= value != 0;
 	if (!ingest_due(&reader->ingest, reader->depth))

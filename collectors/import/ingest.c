@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/import/ingest.h"
 
+#include "base/array.h"
 #include "base/units.h"
 
 void ingest_deinit(struct ingest *ingest)
 {
 	while (ingest->count)
 		profile_destroy(ingest->parts[--ingest->count]);
+	free(ingest->batch.names);
 }
 
 int ingest_start(struct ingest *ingest, const struct schema *schema, struct why *why)
@@ -29,6 +31,41 @@ void ingest_carry_tally(struct ingest *ingest, const char *name, uint64_t value)
 		ingest->carried_overflow[last] |= value != 0;
 }
 
+static void flush(struct ingest *ingest)
+{
+	struct batch *batch = &ingest->batch;
+	struct profile *profile = ingest->parts[batch->part];
+	const uint32_t *names = batch->names;
+
+	for (size_t i = 0; i < batch->count; names += batch->chains[i++].count)
+		batch->chains[i].names = names;
+	trie_add_chains(profile_trie(profile), batch->chains, batch->count);
+	for (size_t i = 0; i < batch->count; i++) {
+		batch->rows[i].key[batch->column] = batch->chains[i].node;
+		profile_add(profile, batch->rows[i].key, batch->rows[i].values);
+	}
+	batch->count = batch->n_names = 0;
+}
+
+uint32_t *ingest_add(struct ingest *ingest, size_t part, unsigned column, const struct row *row,
+		     size_t depth)
+{
+	size_t n_metrics = profile_schema(ingest->parts[part])->n_metrics;
+	struct batch *batch = &ingest->batch;
+
+	if (batch->count == CHAINS_MAX || batch->part != part)
+		flush(ingest);
+	if (ARRAY_RESERVE(batch->names, batch->names_capacity, batch->n_names + depth + 1))
+		return NULL;
+	batch->part = part;
+	batch->column = column;
+	memcpy(&batch->rows[batch->count], row,
+	       offsetof(struct row, values) + n_metrics * sizeof(*row->values));
+	batch->chains[batch->count++] = (struct chain){ .count = depth };
+	batch->n_names += depth;
+	return batch->names + batch->n_names - depth;
+}
+
 int ingest_no_space(const struct import_source *source, struct why *why)
 {
 	return explain(
@@ -43,6 +80,7 @@ int ingest_check(struct ingest *ingest, struct why *why)
 	size_t memory = 0;
 
 	ingest->work = 0;
+	flush(ingest);
 	if (source->cancel && atomic_load(source->cancel))
 		return explain(why, -EINTR, "the import was interrupted");
 	for (size_t i = 0; i < ingest->count; i++) {

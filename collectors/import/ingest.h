@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/import/input.h"
+#include "trie/chains.h"
 #include "trie/profile.h"
 
 #define IMPORT_DEPTH_MAX 65536
@@ -19,11 +20,23 @@
 		"by-function", "function" \
 	}
 
+/* Rows of one part and column, whose stacks wait to be interned together. */
+struct batch {
+	size_t part;
+	unsigned column;
+	size_t count;
+	struct row rows[CHAINS_MAX];
+	struct chain chains[CHAINS_MAX];
+	uint32_t *names; /* of all chains, end to end */
+	size_t n_names, names_capacity;
+};
+
 /* The profiles that an import fills; all zeros but the source is an empty one. */
 struct ingest {
 	const struct import_source *source;
 	struct profile *parts[BUNDLE_MAX];
 	size_t count;
+	struct batch batch;
 	size_t work; /* rows and frames since the last check */
 	/* The losses that a saved profile had before this import. */
 	uint64_t carried_no_memory[BUNDLE_MAX];
@@ -37,6 +50,13 @@ int ingest_start(struct ingest *ingest, const struct schema *schema, struct why 
 
 /* Gives the last part a tally that it was saved with. */
 void ingest_carry_tally(struct ingest *ingest, const char *name, uint64_t value);
+
+/*
+ * Adds a row whose key lacks only the column of its stack or path, and gives the place where the
+ * caller is to put the names of that, from the root, before any other call. NULL without memory.
+ */
+uint32_t *ingest_add(struct ingest *ingest, size_t part, unsigned column, const struct row *row,
+		     size_t depth);
 
 /* Counts a row of so many frames, and tells whether it is time for ingest_check(). */
 static inline bool ingest_due(struct ingest *ingest, size_t frames)

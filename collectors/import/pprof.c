@@ -129,37 +129,45 @@ static bool any_value(const uint64_t *values, size_t count)
 	return count;
 }
 
-static int add_row(struct reader *reader, size_t part, struct why *why)
+static int add_stack(struct reader *reader, size_t part, const struct row *row, struct why *why)
 {
 	const struct part_layout *layout = &reader->layout.parts[part];
-	const uint64_t *values = reader->values + layout->first_value;
+	size_t depth = reader->n_lines - layout->lead - layout->trail, dropped = 0;
 	const uint32_t *lines = reader->lines + layout->trail;
-	size_t depth = reader->n_lines - layout->lead - layout->trail;
-	uint32_t key[COLUMNS_MAX] = {};
-	int err = 0;
+	uint32_t *names;
 
-	if (!any_value(values, reader->words[part].schema->n_metrics))
-		return 0;
 	if (reader->n_lines < layout->lead + layout->trail)
 		return wire_corrupt(&reader->stream, why, "stack");
 	if (depth > IMPORT_DEPTH_MAX)
 		return too_deep(reader, why);
-	if (reader->index.drop_frames) {
-		size_t dropped = prune_count(&reader->index, lines, depth);
+	if (reader->index.drop_frames)
+		dropped = prune_count(&reader->index, lines, depth);
+	depth -= dropped;
+	names = ingest_add(&reader->ingest, part, (unsigned)layout->frames_column, row, depth);
+	if (!names || frames_name(&reader->frames[part], lines + dropped, depth, names))
+		return explain_oom(why);
+	return 0;
+}
 
-		lines += dropped;
-		depth -= dropped;
-	}
+static int add_row(struct reader *reader, size_t part, struct why *why)
+{
+	const struct part_layout *layout = &reader->layout.parts[part];
+	size_t n_metrics = reader->words[part].schema->n_metrics;
+	struct row row;
+	int err = 0;
 
+	if (!any_value(reader->values + layout->first_value, n_metrics))
+		return 0;
+	memset(row.key, 0, sizeof(row.key));
+	memcpy(row.values, reader->values + layout->first_value, n_metrics * sizeof(*row.values));
 	if (reader->labels.at)
-		err = words_intern(&reader->words[part], reader->labels, key);
-	if (!err && layout->frames_column >= 0)
-		err = frames_intern(&reader->frames[part], lines, depth,
-				    &key[layout->frames_column]);
+		err = words_intern(&reader->words[part], reader->labels, row.key);
 	if (err)
 		return err == -ENOMEM ? explain_oom(why)
 				      : wire_corrupt(&reader->stream, why, "label");
-	profile_add(reader->ingest.parts[part], key, values);
+	if (layout->frames_column >= 0)
+		return add_stack(reader, part, &row, why);
+	profile_add(reader->ingest.parts[part], row.key, row.values);
 	return 0;
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/import/pprof_frames.h"
 
-#include "base/array.h"
 #include "collectors/import/manifest_format.h"
 
 int frames_init(struct frames *frames, const struct pprof_index *index, struct trie *trie, bool own)
@@ -13,7 +12,7 @@ int frames_init(struct frames *frames, const struct pprof_index *index, struct t
 void frames_deinit(struct frames *frames)
 {
 	free(frames->names);
-	free(frames->steps);
+
 	buffer_deinit(&frames->scratch);
 }
 
@@ -60,27 +59,14 @@ static uint32_t name_line(struct frames *frames, const struct pprof_line *line)
 	return trie_name(frames->trie, buffer_text(&frames->scratch));
 }
 
-int frames_intern(struct frames *frames, const uint32_t *lines, size_t count, uint32_t *node)
+int frames_name(struct frames *frames, const uint32_t *lines, size_t count, uint32_t *names)
 {
-	uint32_t parent = NODE_ROOT;
-	size_t shared = frames->depth;
-
-	if (ARRAY_RESERVE(frames->steps, frames->steps_capacity, count))
-		return -ENOMEM;
-	for (size_t depth = 0; depth < count; depth++) {
-		uint32_t line = lines[count - 1 - depth], name;
-		struct frame_step *step = &frames->steps[depth];
+	while (count--) {
+		uint32_t line = lines[count];
 
 		if (!frames->names[line])
 			frames->names[line] = name_line(frames, &frames->index->lines[line]) + 1;
-		name = frames->names[line] - 1;
-		if (depth >= shared || step->name != name) {
-			shared = 0;
-			*step = (struct frame_step){ name, trie_child(frames->trie, parent, name) };
-		}
-		parent = step->node;
+		*names++ = frames->names[line] - 1;
 	}
-	frames->depth = count;
-	*node = parent;
 	return frames->scratch.err;
 }

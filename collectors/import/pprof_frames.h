@@ -4,20 +4,13 @@
 #include "collectors/import/pprof_index.h"
 #include "trie/trie.h"
 
-/* Turns the lines of a sample into a node of one trie. It borrows the index and the trie. */
+/* Turns the lines of a sample into names of one trie. It borrows the index and the trie. */
 struct frames {
 	const struct pprof_index *index;
 	struct trie *trie;
 	bool own;
 	uint32_t *names; /* by line: its name plus 1, or 0 before its first use */
 	struct buffer scratch;
-
-	/* The last stack, from its root: neighbouring samples share much of theirs. */
-	struct frame_step {
-		uint32_t name;
-		uint32_t node;
-	} * steps;
-	size_t depth, steps_capacity;
 };
 
 /* 0 or -ENOMEM. */
@@ -25,5 +18,5 @@ int frames_init(struct frames *frames, const struct pprof_index *index, struct t
 		bool own);
 void frames_deinit(struct frames *frames);
 
-/* lines are positions in index->lines, from the leaf. 0 or -ENOMEM. */
-int frames_intern(struct frames *frames, const uint32_t *lines, size_t count, uint32_t *node);
+/* lines are positions in index->lines, from the leaf; names go from the root. 0 or -ENOMEM. */
+int frames_name(struct frames *frames, const uint32_t *lines, size_t count, uint32_t *names);

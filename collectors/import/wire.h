@@ -5,6 +5,8 @@
  * Protocol buffers, read in place. By hand, because the libraries decode a whole message into
  * objects, or take a call for each byte.
  */
+#include <endian.h>
+
 #include "collectors/import/input.h"
 #include "collectors/import/pprof_format.h"
 
@@ -39,6 +41,21 @@ static inline uint64_t wire_varint(struct wire *wire)
 {
 	uint64_t value = 0;
 
+	/* Ids have one to three bytes in no order, which a branch for each byte would mispredict.
+	 */
+	if (wire->end - wire->at >= 4) {
+		uint32_t word, ends;
+
+		memcpy(&word, wire->at, sizeof(word));
+		word = le32toh(word);
+		ends = ~word & 0x80808080;
+		if (ends) {
+			wire->at += __builtin_ctz(ends) / 8 + 1;
+			word &= ends ^ (ends - 1);
+			return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) |
+			       (word >> 3 & 0xfe00000);
+		}
+	}
 	for (unsigned shift = 0; wire_more(wire) && shift < 64; shift += 7) {
 		uint8_t byte = *wire->at++;
 

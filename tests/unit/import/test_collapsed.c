@@ -166,6 +166,22 @@ static void own_files_come_back_byte_for_byte(void **state)
 	}
 }
 
+static void repeats_of_many_stacks_add_up(void **state)
+{
+	DEINIT(buffer_deinit) struct buffer file = {}, expected = {};
+	const unsigned stacks = 20000, scatter = 7919;
+
+	(void)state;
+	for (unsigned i = 0; i < 4 * stacks; i++) {
+		struct buffer *out = i < stacks ? &expected : &file;
+		unsigned n = i < stacks ? i : i * scatter % stacks;
+
+		buffer_printf(out, "%u;%u;%u;%02u;x;y %d\n", n / 10000, n / 1000 % 10, n / 100 % 10,
+			      n % 100, i < stacks ? 3 : 1);
+	}
+	assert_rows(buffer_text(&file), buffer_string(&expected));
+}
+
 static void says_how_it_read_what_is_ambiguous(void **state)
 {
 	(void)state;
@@ -245,6 +261,7 @@ int main(void)
 		cmocka_unit_test(keeps_counts_exact_to_64_bits),
 		cmocka_unit_test(a_stack_is_not_confused_with_one_that_it_starts),
 		cmocka_unit_test(own_files_come_back_byte_for_byte),
+		cmocka_unit_test(repeats_of_many_stacks_add_up),
 		cmocka_unit_test(says_how_it_read_what_is_ambiguous),
 		cmocka_unit_test(a_foreign_percent_sign_stays),
 		cmocka_unit_test(names_what_was_brought_by_mistake),
