@@ -13,15 +13,12 @@ import_checks = declare_dependency(
   compile_args: '-DTEST_DATA="@0@"'.format(meson.current_source_dir()),
   dependencies: import_files,
 )
-import_failures = declare_dependency(
-  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray',
-)
 
 unit_tests += [
   ['import-collapsed', files('test_collapsed.c'), [import_checks]],
   ['import-pprof', files('test_pprof.c'), [import_checks]],
   ['import-export', files('test_export.c'), [import_checks]],
-  ['import-no-memory', files('test_no_memory.c'), [import_checks, import_failures]],
+  ['import-no-memory', files('test_no_memory.c'), [import_checks, failing_alloc]],
 ]
 fuzzers += [
   ['collapsed', files('../../fuzz/collapsed.c'), [import_files]],

@@ -3,79 +3,56 @@
 #include "tests/unit/import/checks.h"
 #include "tests/unit/import/live.h"
 #include "tests/unit/import/message.h"
+#include "tests/unit/trie/failing_alloc.h"
 
-static long until_failure = -1;
-
-static bool fails(void)
-{
-	return until_failure >= 0 && until_failure-- == 0;
-}
-
-#define WRAP(function, parameters, arguments)                        \
-	void *__real_##function parameters;                          \
-	void *__wrap_##function parameters;                          \
-	void *__wrap_##function parameters                           \
-	{                                                            \
-		return fails() ? NULL : __real_##function arguments; \
-	}
-
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-WRAP(reallocarray, (void *old, size_t count, size_t size), (old, count, size))
-
-/* Makes allocation number nth fail, if there is one, and gives its result as bytes. */
-typedef int attempt_fn(const void *subject, long nth, struct buffer *out, bool *failed);
-
-static bool disarm(void)
-{
-	bool failed = until_failure < 0;
-
-	until_failure = -1;
-	return failed;
-}
+/* Gives its result as bytes. */
+typedef int attempt_fn(const void *subject, struct failing *failing, struct buffer *out);
 
 static void fail_each(attempt_fn *attempt, const void *subject)
 {
 	DEINIT(buffer_deinit) struct buffer expected = {};
 	size_t refusals = 0;
-	bool failed;
 
-	assert_int_equal(attempt(subject, -1, &expected, &failed), 0);
-	for (long nth = 0; failed; nth++) {
-		DEINIT(buffer_deinit) struct buffer out = {};
-		int err = attempt(subject, nth, &out, &failed);
+	assert_int_equal(attempt(subject, &(struct failing){}, &expected), 0);
+	for (int lasting = 0; lasting < 2; lasting++) {
+		for (struct failing failing = { lasting }; failing_next(&failing);) {
+			DEINIT(buffer_deinit) struct buffer out = {};
+			int err = attempt(subject, &failing, &out);
 
-		refusals += err == -ENOMEM;
-		if (err != -ENOMEM &&
-		    (err || !text_equal(buffer_text(&out), buffer_text(&expected))))
-			fail_msg("allocation %ld gave %d and:\n%s", nth, err, buffer_string(&out));
+			refusals += err == -ENOMEM;
+			if (err != -ENOMEM &&
+			    (err || !text_equal(buffer_text(&out), buffer_text(&expected))))
+				fail_msg("round %ld gave %d and:\n%s", failing.round, err,
+					 buffer_string(&out));
+		}
 	}
-	assert_true(refusals > 5);
+	assert_true(refusals > 10);
 }
 
-static int attempt_import(const void *file, long nth, struct buffer *out, bool *failed)
+static int attempt_import(const void *file, struct failing *failing, struct buffer *out)
 {
 	DEINIT(bundle_deinit) struct bundle bundle = {};
 	struct why why;
-	int err;
+	int err = import_bytes(buffer_text(file), NULL, &bundle, &why);
 
-	until_failure = nth;
-	err = import_bytes(buffer_text(file), NULL, &bundle, &why);
-	*failed = disarm();
+	failing_stop(failing);
 	describe_bundle(&bundle, out);
 	assert_true(!err || !out->len);
 	return err;
 }
 
-static int attempt_render(const void *render, long nth, struct buffer *out, bool *failed)
+struct export
 {
-	DEINIT(bundle_deinit) struct bundle bundle = live_bundle();
-	int err;
+	render_fn *render;
+	struct render_input input;
+};
 
-	until_failure = nth;
-	err = (*(render_fn *const *)render)(&(struct render_input){ &bundle }, out, NULL);
-	*failed = disarm();
+static int attempt_export(const void *subject, struct failing *failing, struct buffer *out)
+{
+	const struct export *export = subject;
+	int err = export->render(&export->input, out, NULL);
+
+	failing_stop(failing);
 	return err ? err : out->err;
 }
 
@@ -116,11 +93,11 @@ static void a_saved_file_is_imported_whole_or_not_at_all(void **state)
 
 static void exports_are_whole_or_fail(void **state)
 {
-	static render_fn *const renderers[] = { render_pprof, render_prometheus };
+	DEINIT(bundle_deinit) struct bundle bundle = live_bundle();
 
 	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(renderers); i++)
-		fail_each(attempt_render, &renderers[i]);
+	fail_each(attempt_export, &(struct export){ render_pprof, { &bundle } });
+	fail_each(attempt_export, &(struct export){ render_prometheus, { &bundle } });
 }
 
 int main(void)
