@@ -19,16 +19,16 @@ static uint64_t hash_node(struct node node)
 	return hash_u64((uint64_t)node.parent << 32 | node.name);
 }
 
-static bool step_to(const struct trie *trie, struct chain *chain, uint32_t id)
+static bool step_to(const struct trie *trie, struct chain *chain, size_t id)
 {
 	struct node node;
 
 	if (!chain->count || id == NODE_ROOT || id >= trie->nodes.index.count)
 		return false;
-	node = node_at(trie, id);
+	node = node_at(trie, (uint32_t)id);
 	if (node.parent != chain->node || node.name != chain->names[0])
 		return false;
-	*chain = (struct chain){ chain->names + 1, chain->count - 1, id };
+	*chain = (struct chain){ chain->names + 1, chain->count - 1, (uint32_t)id };
 	return true;
 }
 
@@ -37,7 +37,7 @@ static bool start_lookup(const struct trie *trie, struct descent *descent)
 {
 	struct chain *chain = descent->chain;
 
-	while (step_to(trie, chain, chain->node + 1))
+	while (step_to(trie, chain, (size_t)chain->node + 1))
 		;
 	if (!chain->count)
 		return false;

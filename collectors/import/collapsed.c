@@ -361,7 +361,7 @@ static int read_lines(struct input *input, bool strict, struct bundle *out, stru
 	};
 	DEINIT(reader_deinit) struct reader reader = { input, { input->source }, .strict = strict };
 	int err = ingest_start(&reader.ingest, &schema, why);
-	struct text line = {};
+	struct text line = { "", 0 };
 
 	if (err)
 		return err;

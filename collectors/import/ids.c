@@ -22,7 +22,7 @@ static int index_id(struct ids *ids, uint64_t id)
 	struct index_probe probe;
 	uint32_t position;
 
-	if (ARRAY_RESERVE(ids->ids, ids->capacity, (size_t)ids->index.count + 1) ||
+	if (ARRAY_RESERVE(ids->ids, ids->capacity, (size_t)ids->index.count + 1) || !ids->ids ||
 	    index_reserve(&ids->index, hash_of_id, ids->ids))
 		return -ENOMEM;
 	for (probe = index_probe(&ids->index, hash_u64(id));

@@ -57,7 +57,7 @@ static ssize_t read_file(struct input *input, char *to, size_t room, struct why 
 static int too_large(struct why *why)
 {
 	return explain(why, -EFBIG,
-		       "the file decompresses to more than %s, the limit: import it in parts",
+		       "the file decompresses to more than %s, the limit: unpack it first",
 		       human_size(INPUT_DECODED_MAX).text);
 }
 

@@ -60,8 +60,8 @@ static const char *name_of(unsigned function)
 	static char names[FUNCTIONS][48];
 
 	if (!names[function][0])
-		snprintf(names[function], sizeof(*names), "shop/pkg%u.(*Type).method%u", function % 97,
-			 function);
+		snprintf(names[function], sizeof(*names), "shop/pkg%u.(*Type).method%u",
+			 function % 97, function);
 	return names[function];
 }
 
@@ -79,7 +79,8 @@ static void put_sample(const struct stack *stack, uint64_t count)
 
 static void put_tables(void)
 {
-	static const char *const strings[FIRST_NAME] = { "", "samples", "count", "cpu", "nanoseconds" };
+	static const char *const strings[FIRST_NAME] = { "", "samples", "count", "cpu",
+							 "nanoseconds" };
 
 	put_field(1, "\x08\x01\x10\x02", 4);
 	put_field(1, "\x08\x03\x10\x04", 4);
@@ -142,8 +143,9 @@ int main(int argc, char **argv)
 	for (size_t i = 0; written < size; i++) {
 		if (i < n_stacks)
 			make_stack(&stacks[i], shared && i ? &stacks[(size_t)random() % i] : NULL);
-		(pprof ? put_sample : put_line)(&stacks[i < n_stacks ? i : (size_t)random() % n_stacks],
-						1 + (uint64_t)random() % 100);
+		(pprof ? put_sample
+		       : put_line)(&stacks[i < n_stacks ? i : (size_t)random() % n_stacks],
+				   1 + (uint64_t)random() % 100);
 	}
 	free(stacks);
 	return fflush(stdout) != 0;

@@ -108,7 +108,7 @@ bool survives_export(const struct bundle *bundle)
 	    !import_bytes(buffer_text(&file), NULL, &back, &why))
 		describe_bundle(&back, &after);
 	describe_bundle(bundle, &before);
-	if (text_equal(buffer_text(&before), buffer_text(&after)))
+	if (streq(buffer_string(&before), buffer_string(&after)))
 		return true;
 	fprintf(stderr, "%s\nbefore:\n%s\nafter:\n%s\n", why.text, buffer_string(&before),
 		buffer_string(&after));

@@ -107,7 +107,7 @@ static void add_label(struct message *message, struct buffer *out, struct text l
 	uint64_t numbers[LABEL_UNIT] = { string_of(message,
 						   take_until(&label, numeric ? '#' : '=')) };
 
-	if (numeric)
+	if (numeric && label.bytes)
 		numbers[LABEL_NUMBER - 1] =
 			(uint64_t)strtoll(take_until(&label, ':').bytes, NULL, 10);
 	numbers[(numeric ? LABEL_UNIT : LABEL_STRING) - 1] = string_of(message, label);

@@ -44,16 +44,21 @@ static void random_rows_come_back_whole_even_folded(void **state)
 	}
 }
 
+static struct bundle foreign_bundle(void)
+{
+	DEINIT(message_deinit) struct message message = {};
+
+	message_add_types(&message, "alloc/s:bytes");
+	message_add_sample(&message, "main", "3", "stack=s,bytes#16");
+	return imported(message_file(&message, false));
+}
+
 static void a_sum_of_unlike_profiles_comes_back_whole(void **state)
 {
 	static const char *const names[] = { "live", "foreign" };
-	DEINIT(message_deinit) struct message message = {};
-	DEINIT(bundle_deinit) struct bundle live = live_bundle(), foreign = {};
+	DEINIT(bundle_deinit) struct bundle live = live_bundle(), foreign = foreign_bundle();
 
 	(void)state;
-	message_add_types(&message, "alloc/s:bytes");
-	message_add_sample(&message, "main", "3", "stack=s,bytes#16");
-	foreign = imported(message_file(&message, false));
 	for (int first = 0; first < 2; first++) {
 		DEINIT(bundle_deinit) struct bundle sum = { .count = 1 };
 		struct snapshot *parts[2];
