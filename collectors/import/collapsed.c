@@ -183,7 +183,7 @@ static int add_stack(struct reader *reader, struct text line, size_t stack_len, 
 		return explain_oom(why);
 
 	row.values[0] = value;
-	names = ingest_add(&reader->ingest, 0, 0, &row, reader->depth);
+	names = ingest_add_stack(&reader->ingest, 0, 0, &row, reader->depth);
 	if (!names)
 		return explain_oom(why);
 	for (size_t i = 0; i < reader->depth; i++)

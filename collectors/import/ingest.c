@@ -47,8 +47,8 @@ static void flush(struct ingest *ingest)
 	batch->count = batch->n_names = 0;
 }
 
-uint32_t *ingest_add(struct ingest *ingest, size_t part, unsigned column, const struct row *row,
-		     size_t depth)
+uint32_t *ingest_add_stack(struct ingest *ingest, size_t part, unsigned column,
+			   const struct row *row, size_t depth)
 {
 	size_t n_metrics = profile_schema(ingest->parts[part])->n_metrics;
 	struct batch *batch = &ingest->batch;

@@ -55,8 +55,8 @@ void ingest_carry_tally(struct ingest *ingest, const char *name, uint64_t value)
  * Adds a row whose key lacks only the column of its stack or path, and gives the place where the
  * caller is to put the names of that, from the root, before any other call. NULL without memory.
  */
-uint32_t *ingest_add(struct ingest *ingest, size_t part, unsigned column, const struct row *row,
-		     size_t depth);
+uint32_t *ingest_add_stack(struct ingest *ingest, size_t part, unsigned column,
+			   const struct row *row, size_t depth);
 
 /* Counts a row of so many frames, and tells whether it is time for ingest_check(). */
 static inline bool ingest_due(struct ingest *ingest, size_t frames)

@@ -143,7 +143,8 @@ static int add_stack(struct reader *reader, size_t part, const struct row *row, 
 	if (reader->index.drop_frames)
 		dropped = prune_count(&reader->index, lines, depth);
 	depth -= dropped;
-	names = ingest_add(&reader->ingest, part, (unsigned)layout->frames_column, row, depth);
+	names = ingest_add_stack(&reader->ingest, part, (unsigned)layout->frames_column, row,
+				 depth);
 	if (!names || frames_name(&reader->frames[part], lines + dropped, depth, names))
 		return explain_oom(why);
 	return 0;
