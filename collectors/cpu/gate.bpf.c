@@ -3,7 +3,7 @@
 
 /* The kernel writes the sample only if this is not 0. */
 SEC("perf_event")
-int cpu_gate(void *context)
+int cpu_gate(void)
 {
 	return scope_holds(bpf_get_current_task_btf());
 }

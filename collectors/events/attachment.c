@@ -136,12 +136,12 @@ static bool can_afford(const struct attachment *attachment, size_t threads)
 							MIN(THREAD_SOURCES_MAX, limit.rlim_cur / 4);
 }
 
-/* Records then come from the whole system, and forks alone tell who is a member. */
+/* Records then come from the whole system, and attachment_admits() picks those of the scope. */
 static int widen(struct attachment *attachment, struct why *why)
 {
 	close_ungated(attachment);
 	attachment->mode = ATTACHED_TO_SYSTEM;
-	attachment->policy.only_found = true;
+	attachment->policy.only_found = attachment->terms.by_pid;
 	perf_tasks_set_policy(attachment->tasks, &attachment->policy);
 	return open_on_cpus(attachment, UNGATED, why);
 }
@@ -242,6 +242,12 @@ static int attach(struct attachment *attachment, struct why *why)
 				   ? ATTACHED_TO_CGROUP
 				   : ATTACHED_TO_SYSTEM;
 	err = open_on_cpus(attachment, UNGATED, why);
+	/* The perf_event controller knows no cgroup until another one has been enabled in the tree.
+	 */
+	if (err == -EOPNOTSUPP && attachment->mode == ATTACHED_TO_CGROUP) {
+		attachment->policy.cgroups_from_proc = true;
+		err = widen(attachment, why);
+	}
 	if (!err)
 		learn_processes(attachment);
 	return err;

@@ -119,8 +119,7 @@ static void name_cgroup(struct events *events, const struct perf_sample *sample)
 
 	if (!sample->cgroup_id || perf_tasks_knows_cgroup(events->tasks, sample->cgroup_id))
 		return;
-	if (!cgroup_path_of(sample->cgroup_id, path) &&
-	    !proc_read_cgroup(sample->pid, sample->tid, path))
+	if (!cgroup_path_of(sample->cgroup_id, path))
 		path[0] = '\0';
 	perf_tasks_add_cgroup(events->tasks, sample->cgroup_id, path);
 }

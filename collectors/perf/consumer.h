@@ -28,6 +28,9 @@ struct perf_consumer {
 	int (*create)(const struct perf_recording *recording, struct profile **profile,
 		      void **state, struct why *why);
 	void (*sample)(void *state, const struct perf_sample *sample);
+	/* Optional: adds the samples that it has put off. Before finish(), and when names change.
+	 */
+	void (*settle)(void *state);
 	/* Optional: the last sample has come. end_ns is its time. */
 	void (*finish)(void *state, uint64_t end_ns);
 	void (*destroy)(void *state);

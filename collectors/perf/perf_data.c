@@ -169,6 +169,22 @@ static int describe_kernel(struct reader *reader, const struct perf_map *map, st
 	return 0;
 }
 
+static void settle(struct reader *reader)
+{
+	if (reader->consumer && reader->consumer->settle)
+		reader->consumer->settle(reader->state);
+}
+
+static int deliver_kernel_name(struct reader *reader, const struct perf_change *change,
+			       struct why *why)
+{
+	settle(reader);
+	if (symbols_add_kernel_name(reader->symbols, change->map.start, change->map.len,
+				    change->name) < 0)
+		return explain_oom(why);
+	return 0;
+}
+
 static int deliver_map(struct reader *reader, struct perf_change *change, struct why *why)
 {
 	unsigned mode = change->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -199,6 +215,8 @@ static int deliver_change(struct reader *reader, unsigned event, struct text rec
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		return deliver_map(reader, &change, why);
+	case PERF_RECORD_KSYMBOL:
+		return deliver_kernel_name(reader, &change, why);
 	case PERF_RECORD_LOST:
 		reader->lost_in_rings += change.lost;
 		break;
@@ -364,6 +382,7 @@ static int finish(struct reader *reader, struct bundle *out, struct why *why)
 		err = choose_consumer(reader, why);
 	if (err)
 		return err;
+	settle(reader);
 	if (reader->consumer->finish)
 		reader->consumer->finish(reader->state, reader->last_ns);
 	add_tallies(reader);

@@ -218,7 +218,8 @@ void perf_pipeline_add(struct perf_pipeline *pipeline, const struct perf_sample 
 
 void perf_pipeline_flush(struct perf_pipeline *pipeline)
 {
-	submit(pipeline);
+	if (batch_at(pipeline, pipeline->filled)->n_jobs)
+		submit(pipeline);
 	while (pipeline->named < pipeline->filled)
 		name_oldest(pipeline);
 }

@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
+
+#include "base/text.h"
 
 #define PF_EXITING 0x4
 #define STAT_FIELDS_FROM_NAME_TO_FLAGS 7
@@ -31,6 +32,9 @@ bool proc_read_name(pid_t pid, pid_t tid, char name[TASK_NAME_SIZE])
 
 	if (!read_file(pid, tid, "comm", text, sizeof(text)))
 		return false;
+	/* /proc adds what a kernel worker did last, which is no part of its name. */
+	if (after_prefix(text, "kworker/") && !after_prefix(text, "kworker/R-"))
+		text[strcspn(text, "+-")] = '\0';
 	snprintf(name, TASK_NAME_SIZE, "%.*s", TASK_NAME_SIZE - 1, text);
 	return true;
 }

@@ -227,6 +227,16 @@ static void take_map(struct perf_cursor *cursor, struct perf_change *change)
 	map->path = cursor_string(cursor);
 }
 
+static void take_kernel_symbol(struct perf_cursor *cursor, struct perf_change *change)
+{
+	uint32_t flags;
+
+	change->map.start = cursor_u64(cursor);
+	change->map.len = cursor_u32(cursor);
+	flags = cursor_u32(cursor) >> 16;
+	change->name = flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? "" : cursor_string(cursor);
+}
+
 int perf_parse_change(const struct perf_event_attr *attr, struct text record,
 		      struct perf_change *change)
 {
@@ -256,6 +266,9 @@ int perf_parse_change(const struct perf_event_attr *attr, struct text record,
 	case PERF_RECORD_CGROUP:
 		change->cgroup_id = cursor_u64(&cursor);
 		change->name = cursor_string(&cursor);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		take_kernel_symbol(&cursor, change);
 		break;
 	case PERF_RECORD_LOST:
 		cursor_u64(&cursor);

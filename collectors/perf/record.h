@@ -69,10 +69,10 @@ struct perf_change {
 	pid_t tid;
 	pid_t parent_pid; /* FORK and EXIT */
 	pid_t parent_tid;
-	const char *name;   /* COMM, and the path of CGROUP */
-	uint64_t cgroup_id; /* CGROUP */
-	uint64_t lost;	    /* LOST and LOST_SAMPLES */
-	struct perf_map map;
+	const char *name;    /* COMM and KSYMBOL, and the path of CGROUP */
+	uint64_t cgroup_id;  /* CGROUP */
+	uint64_t lost;	     /* LOST and LOST_SAMPLES */
+	struct perf_map map; /* of KSYMBOL, which has an empty name when it goes, start and len */
 };
 
 /* In all of these, record is whole and starts with its header. */

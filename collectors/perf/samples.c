@@ -149,9 +149,8 @@ static void add_sample(void *state, const struct perf_sample *sample)
 	perf_pipeline_add(samples->pipeline, sample, &ticket);
 }
 
-static void finish(void *state, uint64_t end_ns)
+static void settle(void *state)
 {
-	(void)end_ns;
 	perf_pipeline_flush(((struct samples *)state)->pipeline);
 }
 
@@ -159,6 +158,6 @@ const struct perf_consumer perf_samples_consumer = {
 	.accepts = accepts,
 	.create = create,
 	.sample = add_sample,
-	.finish = finish,
+	.settle = settle,
 	.destroy = destroy,
 };

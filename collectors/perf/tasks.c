@@ -192,7 +192,7 @@ static void apply_exec(struct perf_tasks *tasks, const struct perf_change *chang
 	thread->epoch = process->epoch = tasks->epoch;
 	set_name(thread->name, change->name);
 	set_name(process->name, change->name);
-	if (tasks->policy.cgroups_from_proc)
+	if (tasks->policy.cgroups_from_proc || process->cgroup)
 		read_cgroup(process, change->tid);
 	if (!wants_space(tasks, process))
 		set_space(process, NULL);
@@ -312,17 +312,29 @@ static struct text known(const char *name)
 	return text_of(name && name[0] ? name : FRAME_UNKNOWN);
 }
 
+static const char *cgroup_of(struct perf_tasks *tasks, struct thread *thread, uint64_t id)
+{
+	const char *path = cgroup_table_find(&tasks->cgroups, id);
+
+	if (!tasks->live || !thread || (path && path[0] && !streq(path, "/")))
+		return path;
+	/* Samples name the root for all tasks until some controller has been enabled in the tree.
+	 */
+	if (!thread->process->cgroup)
+		read_cgroup(thread->process, thread->tid);
+	return thread->process->cgroup ?: path;
+}
+
 void perf_tasks_describe(struct perf_tasks *tasks, const struct perf_sample *sample,
 			 struct task *task)
 {
-	const struct thread *thread = get_thread(tasks, sample->pid, sample->tid);
+	struct thread *thread = get_thread(tasks, sample->pid, sample->tid);
 	const char *idle = sample->pid == 0 && !tasks->live ? "swapper" : NULL;
-	const char *cgroup = cgroup_table_find(&tasks->cgroups, sample->cgroup_id);
 
 	*task = (struct task){
 		.process = known(thread ? thread->process->name : idle),
 		.comm = known(thread ? thread->name : idle),
-		.cgroup = known(!cgroup && thread ? thread->process->cgroup : cgroup),
+		.cgroup = known(cgroup_of(tasks, thread, sample->cgroup_id)),
 		.pid = sample->pid,
 		.tid = sample->tid,
 	};

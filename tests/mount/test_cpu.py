@@ -9,13 +9,14 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, need, wait_for, workload
+from harness import IN_GUEST, NOBODY, need, wait_for, workload
 from hot import NO_FRAME_POINTERS, PROGRAMS, check_shares, matching
 
 STACKS = "cpu/by-stack/samples.collapsed"
 START = "start cpu hz=997"
 # Of the 100 that are due. A sample comes by the CPU's timer, which a shared CPU gives to others too.
-ENOUGH = 50
+# An emulated CPU misses its ticks for as long as the host runs something else.
+ENOUGH = 3 if IN_GUEST else 50
 
 
 def hot():
@@ -168,10 +169,14 @@ def test_a_cgroup_scope_holds_its_processes_and_no_other(iorfs):
     mount = iorfs.mount("--cgroup", cgroup, "--collect", "none")
     mount.ctl(START)
     iorfs.sh([workload("lives"), "brief", 30])
-    iorfs.sh(f"echo $$ > {cgroup}/below/cgroup.procs; exec {hot()} 400")
+    program = f"{workload('lives')} crowd 0 {hot()} 400"
+    process = iorfs.spawn(f"echo $$ > {cgroup}/below/cgroup.procs; exec {program}")
+    process.wait_stopped()
+    mount.status()
+    process.finish()
     stacks = mount.collapsed("cpu/by=cgroup,process,stack/samples.collapsed")
     assert matching(stacks, f"/{cgroup.name}/below;hot;_start;.*;beside") > ENOUGH
-    assert matching(stacks, ";lives;") == 0
+    assert matching(stacks, "briefly") == 0
 
 
 def test_a_new_scope_takes_the_place_of_the_old(iorfs):

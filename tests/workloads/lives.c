@@ -14,10 +14,11 @@
 
 #include "spin.h"
 
+/* The line keeps the compiler from making one function of them all. */
 #define WORK(name)                                       \
 	static __attribute__((noinline)) void name(void) \
 	{                                                \
-		spin_us(100000);                         \
+		spin_us(100000 + __LINE__);              \
 	}
 
 #ifdef PLUGIN

@@ -48,7 +48,7 @@ static void add_record(struct buffer *out, uint32_t type, uint16_t misc, struct 
 void recording_add(struct recording *recording, uint32_t type, uint16_t misc, struct text body)
 {
 	add_record(&recording->data, type, misc, body,
-		   type < RECORD_ATTR ? WORDS(0, recording->now_ns, 1) : (struct text){});
+		   type < RECORD_ATTR ? WORDS(0, recording->now_ns, 1) : text_of(""));
 }
 
 void recording_sample(struct recording *recording, size_t event, pid_t pid, uint64_t ip,
@@ -90,7 +90,7 @@ void recording_map(struct recording *recording, pid_t pid, uint64_t start, const
 
 void recording_round(struct recording *recording)
 {
-	recording_add(recording, RECORD_FINISHED_ROUND, 0, (struct text){});
+	recording_add(recording, RECORD_FINISHED_ROUND, 0, text_of(""));
 }
 
 void recording_compress(struct recording *recording, size_t record_bytes)
@@ -179,7 +179,7 @@ void recording_as_pipe(const struct recording *recording, struct buffer *out)
 		body.len = 0;
 		buffer_add_text(&body, WORDS(features[i]));
 		add_feature(recording, features[i], &body);
-		add_record(out, RECORD_FEATURE, 0, buffer_text(&body), (struct text){});
+		add_record(out, RECORD_FEATURE, 0, buffer_text(&body), text_of(""));
 	}
 	buffer_add_text(out, buffer_text(&recording->data));
 }

@@ -178,6 +178,22 @@ static void a_child_keeps_the_mappings_of_its_birth(void **state)
 	assert_int_equal(sum(f, "cpu-clock", "process", "parent"), 3);
 }
 
+static void code_that_the_kernel_made_has_the_name_of_its_time(void **state)
+{
+	const uint64_t address = UINT64_C(0xffffffffc0001000);
+	const uint64_t gone = (uint64_t)PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER << 48;
+	struct fixture *f = *state;
+
+	recording_add(&f->recording, PERF_RECORD_KSYMBOL, 0, WORDS(address, 64, 'a'));
+	recording_sample(&f->recording, 0, 7, address + 8, 1, NO_TAIL);
+	recording_add(&f->recording, PERF_RECORD_KSYMBOL, 0, WORDS(address, 64 | gone, 'a'));
+	recording_add(&f->recording, PERF_RECORD_KSYMBOL, 0, WORDS(address, 64, 'b'));
+	recording_sample(&f->recording, 0, 7, address + 8, 2, NO_TAIL);
+	import_file(f);
+	assert_int_equal(sum(f, "cpu-clock", "function", "a_[k]"), 1);
+	assert_int_equal(sum(f, "cpu-clock", "function", "b_[k]"), 2);
+}
+
 static void losses_count_once_though_perf_tells_them_twice(void **state)
 {
 	struct fixture *f = *state;
@@ -266,6 +282,7 @@ int main(void)
 		TEST(records_of_the_next_round_may_be_earlier),
 		TEST(a_round_too_large_to_hold_is_still_put_in_order),
 		TEST(a_child_keeps_the_mappings_of_its_birth),
+		TEST(code_that_the_kernel_made_has_the_name_of_its_time),
 		TEST(losses_count_once_though_perf_tells_them_twice),
 		TEST(a_file_cut_anywhere_says_so),
 		TEST(a_pipe_cut_within_a_record_says_so),
