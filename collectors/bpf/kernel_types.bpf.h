@@ -179,14 +179,7 @@ struct pid {
 	struct upid numbers[1];
 };
 
-struct rw_semaphore {
-	struct {
-		long long counter;
-	} count;
-};
-
 struct mm_struct {
-	struct rw_semaphore mmap_lock;
 	unsigned long start_stack;
 	unsigned long env_end;
 };

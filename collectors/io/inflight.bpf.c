@@ -1,42 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "collectors/bpf/remote.bpf.h"
 #include "collectors/io/thread.bpf.h"
 
 /* An object of its own, loaded at the first read of inflight.tsv, so that the start is quick. */
-#define PAGE_BYTES 4096
-#define RWSEM_WRITER_OR_WAITERS 3
 
 /* One reader runs this at a time. */
 struct {
 	struct io_inflight entry;
 	char argument[2 * PAGE_BYTES];
 } scratch;
-
-/*
- * Copies up to two pages, of which the second need not exist. It does not queue for the lock of an
- * address space, since this file is read when things hang.
- */
-static __always_inline __u64 copy_argument(struct task_struct *task, __u64 address)
-{
-	const struct mm_struct *mm = KERNEL(task, mm);
-	__u64 first = PAGE_BYTES - address % PAGE_BYTES;
-	long length;
-
-	if (!mm || (bpf_core_field_exists(mm->mmap_lock.count.counter) &&
-		    KERNEL(mm, mmap_lock.count.counter) & RWSEM_WRITER_OR_WAITERS))
-		return -1;
-	barrier_var(first);
-	if (first > PAGE_BYTES ||
-	    bpf_copy_from_user_task(scratch.argument, first, (void *)address, task, 0))
-		return -1;
-	scratch.argument[first] = '\0';
-	length = bpf_probe_read_kernel_str(scratch.argument, PAGE_BYTES, scratch.argument);
-	if (length > (long)first) {
-		bpf_copy_from_user_task(scratch.argument + first, PAGE_BYTES,
-					(void *)(address + first), task, 0);
-		length = bpf_probe_read_kernel_str(scratch.argument, PAGE_BYTES, scratch.argument);
-	}
-	return length - 1;
-}
 
 static __always_inline void find_path(struct task_struct *task, const struct pt_regs *regs)
 {
@@ -54,7 +26,7 @@ static __always_inline void find_path(struct task_struct *task, const struct pt_
 	address = call_argument(&call, call.rule.path);
 	if (!address)
 		return;
-	length = copy_argument(task, address);
+	length = remote_copy_string(scratch.argument, task, address);
 	if (length < PAGE_BYTES)
 		entry->argument_bytes = length;
 	else

@@ -1,1 +1,5 @@
-unit_tests += []
+unit_tests += [
+  ['io-paths', files('paths.c'), scope],
+  ['io-syscalls', files('syscalls.c'), io],
+  ['io-types', files('types.c'), bpf],
+]
