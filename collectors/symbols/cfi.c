@@ -81,8 +81,8 @@ static bool evaluate(const struct location *location, const struct expression_in
 	switch (location->kind) {
 	case LOCATION_AT_OFFSET:
 	case LOCATION_IS_OFFSET:
-		*value = *input->cfa + location->offset;
-		return true;
+		*value = (input->cfa ? *input->cfa : 0) + location->offset;
+		return input->cfa;
 	case LOCATION_REGISTER:
 		if (!registers_know(input->registers, location->number))
 			return false;

@@ -36,7 +36,7 @@ static inline uint64_t read_unsigned(struct reader *reader, size_t size)
 
 static inline uint64_t extend_sign(uint64_t value, uint64_t bits)
 {
-	return bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
+	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
 }
 
 /* Signed numbers come as their two's complement, so that sums wrap. */

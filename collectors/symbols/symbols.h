@@ -16,8 +16,8 @@
  *
  * Files are opened with the filesystem credentials of the calling thread, on a short-lived thread
  * that is given up if the filesystem stalls. Large binaries are mapped, so symbols_create()
- * installs a SIGBUS handler, which passes on the faults that are not in a binary. A thread that
- *uses this library must not block SIGBUS.
+ * installs signal handlers, which pass on the faults that are not its own. A thread that uses this
+ * library must not block SIGBUS.
  */
 struct symbols;
 

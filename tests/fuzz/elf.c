@@ -12,6 +12,10 @@
 #include "collectors/symbols/rescue.h"
 #include "collectors/symbols/slurp.h"
 
+#ifndef PROGRAMS
+#define PROGRAMS "tests/unit/symbols/programs"
+#endif
+
 #define MEMORY_LIMIT (16 << 20)
 #define CODE_MAX 0x1000
 #define CODE_STEP 7

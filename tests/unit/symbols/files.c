@@ -223,8 +223,8 @@ static struct subject *start_on_fuse(pid_t *server)
 
 	need("FUSE", "unshare -m true && test -w /dev/fuse");
 	build("-g");
-	sh("truncate -s 20M program && gcc -D_FILE_OFFSET_BITS=64 $PROGRAMS/mirror.c -lfuse3 -o "
-	   "mirror && mkdir mount");
+	sh("truncate -s 20M program && mkdir mount &&"
+	   "gcc $PROGRAMS/../../../workloads/mirror.c -lfuse3 -o mirror");
 	lab_restart((struct symbols_options){ .patience_ms = 200 });
 	subject = subject_start("unshare -m sh -c './mirror mount >server && exec mount/program'");
 	*server = (pid_t)strtol(sh("cat server"), NULL, 10);

@@ -9,6 +9,7 @@ static atomic_long allocations_left = -1;
 #define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 /* These take the place of the allocator's functions in every library, and call a sanitizer's. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): lists bring their own */
 #define INTERPOSE(name, parameters, arguments)                           \
 	void *__libc_##name parameters;                                  \
 	__attribute__((weak)) void *__interceptor_##name parameters;     \
@@ -20,6 +21,8 @@ static atomic_long allocations_left = -1;
 		}                                                        \
 		return (__interceptor_##name ?: __libc_##name)arguments; \
 	}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 INTERPOSE(malloc, (size_t size), (size))
 INTERPOSE(calloc, (size_t count, size_t size), (count, size))

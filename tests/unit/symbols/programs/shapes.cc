@@ -7,7 +7,7 @@
 namespace geometry
 {
 template <typename T> struct Box {
-	T side;
+	T side; // NOLINT(misc-non-private-member-variables-in-classes)
 
 	__attribute__((always_inline)) T area() const
 	{

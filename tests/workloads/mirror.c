@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* mirror MOUNTPOINT: serves the files of the current folder, and prints the server's pid. */
+/* mirror MOUNTPOINT [foreground]: serves the current folder, and prints the server's pid. */
 #define FUSE_USE_VERSION 31
+#define _FILE_OFFSET_BITS 64
 
 #include <errno.h>
 #include <fuse3/fuse.h>
@@ -32,11 +33,10 @@ int main(int argc, char **argv)
 	struct fuse *fuse = fuse_new(&arguments, &operations, sizeof(operations), NULL);
 	pid_t server;
 
-	if (argc != 2 || !fuse || fuse_mount(fuse, argv[1]))
+	if (argc < 2 || !fuse || fuse_mount(fuse, argv[1]))
 		return 1;
-	server = fork();
-	if (!server)
-		return fuse_loop(fuse);
-	printf("%d\n", server);
-	return 0;
+	server = argc > 2 ? getpid() : fork();
+	if (server)
+		dprintf(STDOUT_FILENO, "%d\n", server);
+	return !server || argc > 2 ? fuse_loop(fuse) : 0;
 }
