@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,6 +13,7 @@
 #include "collectors/bpf/types.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define LOAD_DESCRIPTORS 24
 #define READ_BYTES 65536
 
 __attribute__((format(printf, 2, 0))) static int print_all(enum libbpf_print_level level,
@@ -62,9 +64,25 @@ static bool capable(unsigned capability)
 	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+/* libbpf takes a probe that finds no descriptor for a missing feature, and remembers that. */
+static int check_descriptors(void)
+{
+	int fds[LOAD_DESCRIPTORS], err = 0;
+	size_t count = 0;
+
+	while (count < LOAD_DESCRIPTORS && (fds[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+		count++;
+	if (count < LOAD_DESCRIPTORS)
+		err = -errno;
+	while (count)
+		close(fds[--count]);
+	return err;
+}
+
 int object_prepare(struct why *why)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int err;
 
 	if (!capable(CAP_SYS_ADMIN) && !(capable(CAP_BPF) && capable(CAP_PERFMON)))
 		return explain(
@@ -74,6 +92,9 @@ int object_prepare(struct why *why)
 		return explain(why, -EOPNOTSUPP,
 			       "this kernel has no BTF (" BTF_PATH
 			       "): mount /sys, or boot one built with CONFIG_DEBUG_INFO_BTF=y");
+	err = check_descriptors();
+	if (err)
+		return object_explain(err, "load the BPF programs", why);
 	pthread_once(&once, prepare_libbpf);
 	return 0;
 }

@@ -7,7 +7,11 @@
 #define NAME_SIZE 16
 #define UNSETTLED_ENDS_MAX 4096
 
-enum { COLUMN_TASK, COLUMN_STATE, COLUMNS };
+enum {
+	COLUMN_TASK,
+	COLUMN_STATE,
+	COLUMNS
+};
 
 static const struct field fields[] = {
 	TASK_FIELDS(COLUMN_TASK),
@@ -17,7 +21,8 @@ static const struct metric metrics[] = { { "duration", "nanoseconds" } };
 static const struct view views[] = { { "by-thread", "process,tid,state" } };
 
 const struct schema threads_schema = {
-	"threads", fields, ARRAY_SIZE(fields), metrics, ARRAY_SIZE(metrics), views, ARRAY_SIZE(views),
+	"threads",	     fields, ARRAY_SIZE(fields), metrics,
+	ARRAY_SIZE(metrics), views,  ARRAY_SIZE(views),
 };
 
 struct account {
@@ -62,7 +67,7 @@ struct process {
 };
 
 #define FOR_EACH_ACCOUNT(account, process) \
-	for (struct account *(account) = (process).first; (account) < (process).end; (account)++)
+	for (struct account * (account) = (process).first; (account) < (process).end; (account)++)
 
 static uint64_t window_start_ns(struct ledger *ledger)
 {
@@ -236,12 +241,14 @@ static uint64_t open_process(struct process process)
 {
 	uint64_t origin_ns = UINT64_MAX;
 
-	FOR_EACH_ACCOUNT(account, process) {
+	FOR_EACH_ACCOUNT(account, process)
+	{
 		if (account->clock_ns)
 			return account->origin_ns;
 		origin_ns = MIN(origin_ns, account->first_ns);
 	}
-	FOR_EACH_ACCOUNT(account, process) {
+	FOR_EACH_ACCOUNT(account, process)
+	{
 		if (account->newborn)
 			continue;
 		account->owed_ns[account->first_state] += (int64_t)(account->first_ns - origin_ns);
@@ -255,7 +262,8 @@ static uint64_t process_end_ns(struct process process)
 {
 	uint64_t end_ns = 0;
 
-	FOR_EACH_ACCOUNT(account, process) {
+	FOR_EACH_ACCOUNT(account, process)
+	{
 		if (!account->ended_ns)
 			return UINT64_MAX;
 		end_ns = MAX(end_ns, MAX(account->ended_ns, account->clock_ns));
@@ -268,10 +276,12 @@ static void settle_process(struct ledger *ledger, struct process process, uint64
 	uint64_t origin_ns = open_process(process), end_ns = process_end_ns(process);
 	struct account *folded = NULL;
 
-	FOR_EACH_ACCOUNT(account, process) {
+	FOR_EACH_ACCOUNT(account, process)
+	{
 		/* A tid that comes round again would seem to have two wall times. */
 		bool reused = account > process.first && account[-1].tid == account->tid;
-		bool crowded = ledger->kept_ends >= LEDGER_ENDED_MAX && account->tid != account->pid;
+		bool crowded =
+			ledger->kept_ends >= LEDGER_ENDED_MAX && account->tid != account->pid;
 
 		if (!account->clock_ns)
 			account->folded = reused || crowded;
@@ -359,7 +369,8 @@ void ledger_settle(struct ledger *ledger, uint64_t until_ns, bool ends_lost)
 	if (!ledger->index.count)
 		return;
 	all = (struct process){ ledger->accounts, ledger->accounts + ledger->index.count };
-	FOR_EACH_ACCOUNT(account, all) {
+	FOR_EACH_ACCOUNT(account, all)
+	{
 		if (!account->fresh && !account->first_ns)
 			account->weight = 0;
 		else if (!account->fresh && !account->ended_ns && ends_lost)

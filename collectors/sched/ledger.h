@@ -15,7 +15,8 @@ struct ledger;
 
 extern const struct schema threads_schema;
 
-/* With this many ended threads in processes that go on, further threads have the tid FRAME_OTHER. */
+/* With this many ended threads in processes that go on, further threads have the tid FRAME_OTHER.
+ */
 #define LEDGER_ENDED_MAX 16384
 
 /* One thread, at or after the instant that will be settled next. Times are monotonic. */

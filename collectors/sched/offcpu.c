@@ -7,8 +7,13 @@
 #include "collectors/sched/programs.h"
 #include "collectors/sched/rows.h"
 
-enum { PROFILE_OFFCPU, PROFILE_THREADS };
-enum { OPTION_MIN };
+enum {
+	PROFILE_OFFCPU,
+	PROFILE_THREADS
+};
+enum {
+	OPTION_MIN
+};
 
 struct offcpu {
 	const struct collector_env *env;
@@ -56,8 +61,9 @@ static int open_wake_fd(struct offcpu *offcpu, struct why *why)
 
 	offcpu->wake_fd = epoll_create1(EPOLL_CLOEXEC);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		if (offcpu->wake_fd < 0 || epoll_ctl(offcpu->wake_fd, EPOLL_CTL_ADD, fds[i],
-						     &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		if (offcpu->wake_fd < 0 ||
+		    epoll_ctl(offcpu->wake_fd, EPOLL_CTL_ADD, fds[i],
+			      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 			return object_explain(-errno, "poll the BPF buffers", why);
 	return 0;
 }
@@ -126,7 +132,8 @@ static void tally_losses(struct offcpu *offcpu)
 	struct profile *threads = offcpu->env->profiles[PROFILE_THREADS];
 
 	if (now.waits != was.waits || now.waits_ns != was.waits_ns)
-		sched_rows_add_lost(&offcpu->rows, now.waits - was.waits, now.waits_ns - was.waits_ns);
+		sched_rows_add_lost(&offcpu->rows, now.waits - was.waits,
+				    now.waits_ns - was.waits_ns);
 	profile_tally(waits, "lost_buffer_full", now.waits - was.waits);
 	profile_tally(waits, "lost_switches", now.switches - was.switches);
 	profile_tally(waits, "lost_names", 0);
@@ -161,8 +168,7 @@ static void collect(struct offcpu *offcpu, bool settle)
 	stacks_drained(offcpu->rows.stacks, now_ns, sched_programs_skips(offcpu->programs));
 	tally_losses(offcpu);
 	if (settle && !err)
-		ledger_settle(offcpu->rows.ledger, now_ns,
-			      may_lack_ends(&offcpu->tallied));
+		ledger_settle(offcpu->rows.ledger, now_ns, may_lack_ends(&offcpu->tallied));
 	profile_commit(offcpu->env->profiles[PROFILE_OFFCPU]);
 	profile_commit(offcpu->env->profiles[PROFILE_THREADS]);
 }

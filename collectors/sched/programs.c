@@ -11,7 +11,12 @@
 #define KPROBE_PMU "/sys/bus/event_source/devices/kprobe"
 
 /* What runs in a thread just after its wait, and so can copy its stack. The best comes first. */
-enum resume_hook { HOOK_SCHEDULE, HOOK_KPROBE, HOOK_SYSCALL, HOOKS };
+enum resume_hook {
+	HOOK_SCHEDULE,
+	HOOK_KPROBE,
+	HOOK_SYSCALL,
+	HOOKS
+};
 
 static const char *const hook_names[HOOKS] = { "sched_exit", "kprobe", "sys_exit" };
 
@@ -37,9 +42,7 @@ static bool has_tracepoint(const struct btf *kernel, const char *name)
 /* IORFS_DEBUG may name a lesser hook, to test it on a kernel that has a better one. */
 static enum resume_hook best_hook(const struct btf *kernel)
 {
-	const char *debug = getenv("IORFS_DEBUG");
-
-	if (debug && streq(debug, hook_names[HOOK_SYSCALL]))
+	if (object_debugging(hook_names[HOOK_SYSCALL]))
 		return HOOK_SYSCALL;
 	if (has_tracepoint(kernel, "sched_exit_tp"))
 		return HOOK_SCHEDULE;
@@ -54,8 +57,9 @@ static int choose_programs(struct sched_programs *programs, struct why *why)
 	if (!kernel)
 		return object_explain(-errno, "read the kernel's BTF", why);
 	if (!has_tracepoint(kernel, "sched_switch"))
-		return explain(why, -EOPNOTSUPP,
-			       "this kernel has no tracepoint sched:sched_switch: boot one built with CONFIG_TRACEPOINTS and CONFIG_BPF_EVENTS");
+		return explain(
+			why, -EOPNOTSUPP,
+			"this kernel has no tracepoint sched:sched_switch: boot one built with CONFIG_TRACEPOINTS and CONFIG_BPF_EVENTS");
 	programs->hook = best_hook(kernel);
 	bpf_program__set_autoload(all->resumed_schedule, programs->hook == HOOK_SCHEDULE);
 	bpf_program__set_autoload(all->resumed_kprobe, programs->hook == HOOK_KPROBE);
@@ -125,7 +129,7 @@ int sched_programs_load(const struct collector_env *env,
 	err = scope_share(env->scope, NULL, why);
 	if (err)
 		return err;
-	programs->skeleton = sched_bpf__open();
+	programs->skeleton = sched_bpf__open_opts(object_options());
 	if (!programs->skeleton)
 		return object_explain(-errno, "open the BPF programs", why);
 	syscalls_fill_rules((struct call_rule *)programs->skeleton->rodata->call_rules);
@@ -162,7 +166,8 @@ int sched_programs_attach(struct sched_programs *programs, struct why *why)
 		programs->hook = HOOK_SYSCALL;
 	if (programs->hook == HOOK_SYSCALL) {
 		skeleton->bss->resumes_at_syscall_exit = true;
-		skeleton->links.resumed_syscall = bpf_program__attach(skeleton->progs.resumed_syscall);
+		skeleton->links.resumed_syscall =
+			bpf_program__attach(skeleton->progs.resumed_syscall);
 		if (!skeleton->links.resumed_syscall)
 			return object_explain(-errno, "attach to the tracepoint sys_exit", why);
 	}

@@ -18,8 +18,8 @@ void sched_programs_destroy(struct sched_programs *programs);
 void sched_programs_set_min(struct sched_programs *programs, uint64_t min_ns);
 
 /*
- * Finds the threads that have entered or left the scope. With read_all, it also has the totals of each
- * sent, and the part so far of each wait. It may drain the journal, and leaves more in it.
+ * Finds the threads that have entered or left the scope. With read_all, it also has the totals of
+ * each sent, and the part so far of each wait. It may drain the journal, and leaves more in it.
  */
 int sched_programs_census(struct sched_programs *programs, bool read_all);
 bool sched_programs_want_census(const struct sched_programs *programs);

@@ -7,8 +7,18 @@
 #include "collectors/scope/identity.h"
 #include "collectors/stacks/futex.h"
 
-enum { COLUMN_TASK, COLUMN_STACK, COLUMN_PATH, COLUMN_WAIT, COLUMNS };
-enum { METRIC_COUNT, METRIC_DURATION, METRICS };
+enum {
+	COLUMN_TASK,
+	COLUMN_STACK,
+	COLUMN_PATH,
+	COLUMN_WAIT,
+	COLUMNS
+};
+enum {
+	METRIC_COUNT,
+	METRIC_DURATION,
+	METRICS
+};
 
 static const struct field fields[] = {
 	TASK_FIELDS(COLUMN_TASK),
@@ -45,7 +55,8 @@ void sched_rows_deinit(struct sched_rows *rows)
 	buffer_deinit(&rows->cgroup);
 }
 
-static uint32_t wait_node(struct trie *trie, enum thread_state state, unsigned call, unsigned bucket)
+static uint32_t wait_node(struct trie *trie, enum thread_state state, unsigned call,
+			  unsigned bucket)
 {
 	uint32_t node = trie_add(trie, NODE_ROOT, text_of(thread_state_name(state)));
 
@@ -54,6 +65,7 @@ static uint32_t wait_node(struct trie *trie, enum thread_state state, unsigned c
 	return trie_add(trie, node, text_of(latency_bucket_name(bucket)));
 }
 
+/* stack is NODE_ROOT if none was taken. */
 static void add_waits(struct sched_rows *rows, const struct waits *waits, enum thread_state state,
 		      uint32_t stack)
 {
@@ -63,17 +75,23 @@ static void add_waits(struct sched_rows *rows, const struct waits *waits, enum t
 
 	if (path.hidden)
 		return;
-	if (!identity_node(rows->paths.texts, rows->profile, waits->key.identity, &key[COLUMN_TASK]) ||
+	if (stack == NODE_ROOT) {
+		key[COLUMN_STACK] = stacks_node(rows->stacks, NULL);
+		profile_tally(rows->profile, "stackless_waits", waits->count);
+	}
+	if (!identity_node(rows->paths.texts, rows->profile, waits->key.identity,
+			   &key[COLUMN_TASK]) ||
 	    path.lost)
 		profile_tally(rows->profile, "lost_names", MAX(waits->count, 1));
 
 	if (state != STATE_RUNNABLE && (waits->count || waits->asleep_ns)) {
-		key[COLUMN_WAIT] = wait_node(trie, state, waits->key.call, waits->key.asleep_bucket);
+		key[COLUMN_WAIT] =
+			wait_node(trie, state, waits->key.call, waits->key.asleep_bucket);
 		profile_add(rows->profile, key, (uint64_t[]){ waits->count, waits->asleep_ns });
 	}
 	if (waits->count || waits->runnable_ns) {
-		key[COLUMN_WAIT] =
-			wait_node(trie, STATE_RUNNABLE, waits->key.call, waits->key.runnable_bucket);
+		key[COLUMN_WAIT] = wait_node(trie, STATE_RUNNABLE, waits->key.call,
+					     waits->key.runnable_bucket);
 		profile_add(rows->profile, key, (uint64_t[]){ waits->count, waits->runnable_ns });
 	}
 }
@@ -130,7 +148,7 @@ void sched_rows_add(void *context, const struct record_head *record)
 	struct sched_rows *rows = context;
 
 	if (record->kind == RECORD_WAITS)
-		add_waits(rows, waits, waits->key.state, stacks_node(rows->stacks, NULL));
+		add_waits(rows, waits, waits->key.state, NODE_ROOT);
 	else if (record->kind == RECORD_STACKED_WAIT)
 		add_stacked_wait(rows, (const void *)record);
 	else if (record->kind == RECORD_READING)

@@ -197,7 +197,8 @@ __noinline int count_wait(__u64 turn, struct thread *thread, __u64 queued_ns, __
 	if (!thread || !end_wait(thread, &waits, queued_ns, now_ns))
 		return false;
 	waited_ns = ns_between(thread->left_ns, now_ns);
-	if (likely(waited_ns < min_ns) || thread->stack_due || !stack_admit(turn, now_ns, waited_ns)) {
+	if (likely(waited_ns < min_ns) || thread->stack_due ||
+	    !stack_admit(turn, now_ns, waited_ns)) {
 		waits_sum(turn, &waits);
 		return false;
 	}
@@ -234,7 +235,8 @@ __noinline int finish_last_wait(struct thread *thread)
 	if (!thread)
 		return 0;
 	if (thread->stack_due)
-		send_due_wait(thread, resumes_at_syscall_exit && thread->cause.call != NOT_IN_A_CALL);
+		send_due_wait(thread,
+			      resumes_at_syscall_exit && thread->cause.call != NOT_IN_A_CALL);
 	if (!thread->watched || thread->state == STATE_RUNNING)
 		return 0;
 	__sync_fetch_and_add(&losses.inferred, 1);
@@ -373,8 +375,8 @@ int forked(__u64 *context)
 	thread = thread_watch(journal_turn(), child, bpf_ktime_get_ns());
 	if (thread) {
 		thread->newborn = true;
-		begin_with_wait(thread, &(struct cause){ .call = NOT_IN_A_CALL,
-							 .state = STATE_RUNNABLE });
+		begin_with_wait(thread,
+				&(struct cause){ .call = NOT_IN_A_CALL, .state = STATE_RUNNABLE });
 	}
 	return 0;
 }
@@ -451,9 +453,8 @@ static __always_inline void count_wait_so_far(__u64 turn, struct task_struct *ta
 		return;
 	waits_measure(&waits, thread, from_ns, now_ns);
 	if (in_scope && now_ns - thread->left_ns >= min_ns)
-		record = journal_at(turn,
-				    stack_append_task(turn, RECORD_STACKED_WAIT, STACK_POSITION, task,
-						      false, true));
+		record = journal_at(turn, stack_append_task(turn, RECORD_STACKED_WAIT,
+							    STACK_POSITION, task, false, true));
 	if (record) {
 		record->waits = (struct waits){};
 		stacked_wait_describe(record, thread, task, now_ns);

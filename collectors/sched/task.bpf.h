@@ -58,7 +58,8 @@ static __always_inline __u64 task_ran_ns(const struct task_struct *task)
 /* The sum of its waits for a CPU that have ended; 0 if the kernel keeps none. */
 static __always_inline __u64 task_queued_ns(const struct task_struct *task)
 {
-	return bpf_core_field_exists(SCHED(task)->sched_info) ? SCHED(task)->sched_info.run_delay : 0;
+	return bpf_core_field_exists(SCHED(task)->sched_info) ? SCHED(task)->sched_info.run_delay
+							      : 0;
 }
 
 /* The age of the one that has not. */

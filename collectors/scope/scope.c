@@ -277,7 +277,9 @@ int scope_share(struct scope *scope, struct bpf_object *object, struct why *why)
 	GUARD(&scope->lock);
 	int err = load(scope, why);
 
-	return err || !object ? err : object_share_maps(object, scope->programs->obj, why);
+	if (!err && !object)
+		return object_prepare(why);
+	return err ? err : object_share_maps(object, scope->programs->obj, why);
 }
 
 bool scope_has_direct_loads(struct scope *scope)

@@ -153,7 +153,8 @@ static __always_inline long stack_append_task(__u64 turn, __u32 kind, __u32 posi
 
 /*
  * Appends a record whose stack_record lies at position, and copies the current thread's user stack
- * into it. The caller fills what lies between the head and that. Its offset, or -1, which is counted.
+ * into it. The caller fills what lies between the head and that. Its offset, or -1, which is
+ * counted.
  */
 __noinline long stack_append(__u64 turn, __u32 kind, __u32 position)
 {

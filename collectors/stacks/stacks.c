@@ -150,8 +150,7 @@ void stacks_drained(struct stacks *stacks, uint64_t until_ns, const struct stack
 	profile_tally(stacks->profile, "stacks", stacks->named);
 	profile_tally(stacks->profile, "stacks_rate_limited",
 		      now.rate_limited - stacks->tallied.rate_limited);
-	profile_tally(stacks->profile, "stacks_no_room",
-		      now.no_room - stacks->tallied.no_room);
+	profile_tally(stacks->profile, "stacks_no_room", now.no_room - stacks->tallied.no_room);
 	stacks->named = 0;
 	stacks->tallied = now;
 }

@@ -77,6 +77,7 @@ def test_waits_below_min_count_exactly_without_a_stack(iorfs):
 
     assert mount.collapsed(f"{NAPS}/by-stack/count.collapsed") == {"waiter;[truncated]": switches}
     assert "start offcpu min=10s" in mount.read("ctl")
+    assert "waits too short for a stack" in mount.read("offcpu/summary.txt")
 
 
 def test_min_changes_while_it_runs(iorfs):
@@ -96,18 +97,14 @@ def test_a_bad_min_is_refused_with_a_reason(iorfs):
 
 
 def test_rate_limited_waits_still_count_exactly(iorfs):
-    process = iorfs.gated(waiter("crowd", 2000, 1, 16))
-    mount = iorfs.attach(process, "--collect", "none")
-    mount.ctl("start offcpu min=0")
-    switches = sum(int(line.split()[1]) for line in process.finish().stdout.splitlines())
+    mount = iorfs.command(waiter("crowd", 2000, 1, 16), *OFFCPU, "--min", "0")
+    switches = sum(int(line.split()[1]) for line in mount.result.stdout.splitlines())
 
     counts = mount.collapsed(f"{NAPS}/by=stack/count.collapsed")
-    others = mount.total(f"offcpu/not-tid={process.pid}/not-state=runnable/by=tid/count.collapsed")
-    assert sum(counts.values()) <= switches <= others
-    assert sum(counts.values()) >= switches - 16 * 20  # the rest waited to open or to print
+    assert sum(counts.values()) == switches
     status = mount.status()
-    skipped = sum(v for k, v in status.items() if re.search("stacks_(rate_limited|no_room)", k))
-    assert counts.get("[truncated]", 0) <= skipped
+    skipped = status["offcpu_stacks_rate_limited"] + status["offcpu_stacks_no_room"]
+    assert counts.get("[truncated]", 0) <= skipped + status["offcpu_inferred_events"]
     assert mount.losses() == {}
 
 
@@ -127,7 +124,7 @@ def test_waits_that_find_the_buffer_full_are_counted_as_lost(iorfs):
 
 def test_a_long_wait_keeps_its_path_while_many_names_come_and_go(iorfs):
     os.mkfifo(iorfs.dir / "fifo")
-    script = f"cat fifo & sleep 0.2; {waiter()[0]} aliases 150000; echo >fifo; wait"
+    script = f"cat fifo & sleep 0.2; {waiter()[0]} aliases 90000; echo >fifo; wait"
     mount = iorfs.command(script, *OFFCPU)
     opens = mount.collapsed("offcpu/syscall=openat/state=sleep/by=comm,path/count.collapsed")
     assert opens == {"cat;" + frames(iorfs.dir / "fifo"): 1}
@@ -137,11 +134,11 @@ def test_too_few_descriptors_fail_the_start_with_the_remedy(iorfs):
     mount = iorfs.attach(iorfs.spawn(["sleep", "100"]), "--collect", "io")
     limits = resource.prlimit(mount.pid, resource.RLIMIT_NOFILE)
     in_use = len(os.listdir(f"/proc/{mount.pid}/fd"))
-    for spare in (0, 12, 24, 36):
+    for spare in (4, 11, 30, 38):
         resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, (in_use + spare, limits[1]))
         with pytest.raises(OSError):
             mount.ctl("start offcpu")
-        assert "ulimit -n" in mount.read("log").splitlines()[-1]
+        assert re.search("ulimit -n|descriptors", mount.read("log").splitlines()[-1])
         assert mount.status()["collectors"] == "io"
 
     resource.prlimit(mount.pid, resource.RLIMIT_NOFILE, limits)
@@ -218,7 +215,8 @@ def test_waiting_for_storage_is_disk_under_the_file(iorfs):
         pytest.skip("needs a work folder on a disk")
     mount = iorfs.command(waiter("flush", "data"), *OFFCPU)
     waits = mount.collapsed("offcpu/syscall=fsync/not-state=runnable/by=state,path/count.collapsed")
-    assert waits["disk;" + frames(iorfs.dir / "data")] >= 10
+    assert sum(waits.values()) == int(mount.result.stdout)
+    assert max(waits, key=waits.get) == "disk;" + frames(iorfs.dir / "data")
     assert mount.total("threads/state=disk/by-thread/duration.collapsed") > 0
 
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * phases THREADS SERIAL PARALLEL SLEEP LOCKED SKEW, in milliseconds. The main thread works alone for
- * SERIAL, then is one of THREADS that share PARALLEL. Each also sleeps for SLEEP and holds a mutex
- * for LOCKED, and the main one works for SKEW more. It prints its own measure, in nanoseconds.
+ * phases THREADS SERIAL PARALLEL SLEEP LOCKED SKEW, in milliseconds. The main thread works alone
+ * for SERIAL, then is one of THREADS that share PARALLEL. Each also sleeps for SLEEP and holds a
+ * mutex for LOCKED, and the main one works for SKEW more. It prints its own measure, in
+ * nanoseconds.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -135,7 +136,8 @@ int main(int argc, char **argv)
 
 	puts("tid born ended cpu queued slept locked");
 	for (const struct worker *worker = workers; worker < workers + count; worker++)
-		printf("%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+		printf("%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64
+		       "\n",
 		       worker->tid, worker->born, worker->ended, worker->cpu, worker->queued,
 		       worker->slept, worker->locked);
 	return 0;

@@ -11,6 +11,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -86,17 +87,10 @@ FRAME void roomy(long us)
 
 static long voluntary_switches(void)
 {
-	FILE *file = fopen("/proc/thread-self/status", "r");
-	static const char key[] = "voluntary_ctxt_switches:";
-	char line[4096];
-	long count = -1;
+	struct rusage usage;
 
-	check(file != NULL);
-	while (fgets(line, sizeof(line), file))
-		if (!strncmp(line, key, sizeof(key) - 1))
-			count = strtol(line + sizeof(key) - 1, NULL, 10);
-	fclose(file);
-	return count;
+	check(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
 }
 
 /* Prints how long the naps took, and how often the kernel says that they gave up the CPU. */
@@ -168,13 +162,20 @@ static void rivals(void)
 	in_threads(2, spin);
 }
 
+/* Prints how often fsync gave up the CPU. */
 FRAME void flush(void)
 {
 	static char block[1 << 16];
 	int fd = open(arguments[0], O_WRONLY | O_CREAT, 0600);
+	long switches = 0;
 
-	for (int i = 0; i < 10; i++)
-		check(write(fd, block, sizeof(block)) > 0 && !fsync(fd));
+	for (int i = 0; i < 10; i++) {
+		check(write(fd, block, sizeof(block)) > 0);
+		switches -= voluntary_switches();
+		check(!fsync(fd));
+		switches += voluntary_switches();
+	}
+	printf("%ld\n", switches);
 }
 
 static void *return_at_once(void *unused)
@@ -227,7 +228,8 @@ FRAME void *block(void *kind)
 	if (!strcmp(kind, "flock"))
 		flock(open(arguments[0], O_RDONLY), LOCK_EX);
 	if (!strcmp(kind, "fcntl"))
-		fcntl(open(arguments[0], O_RDWR), F_OFD_SETLKW, &(struct flock){ .l_type = F_WRLCK });
+		fcntl(open(arguments[0], O_RDWR), F_OFD_SETLKW,
+		      &(struct flock){ .l_type = F_WRLCK });
 	KEEP_FRAME();
 	return NULL;
 }

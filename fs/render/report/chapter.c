@@ -223,6 +223,22 @@ static void add_blind_spots(struct buffer *out, const struct snapshot *snapshot)
 	}
 }
 
+static void add_stackless(struct buffer *out, const struct snapshot *snapshot)
+{
+	uint64_t waits = snapshot_tally(snapshot, "stackless_waits");
+	uint64_t skipped = snapshot_tally(snapshot, "stacks_rate_limited") +
+			   snapshot_tally(snapshot, "stacks_no_room");
+
+	if (!waits)
+		return;
+	buffer_printf(out, "Counted under " FRAME_TRUNCATED ": %" PRIu64 " wait%s too short", waits,
+		      waits > 1 ? "s" : "");
+	if (skipped)
+		buffer_printf(out, " or (%" PRIu64 " of them) too frequent", skipped);
+	buffer_add_string(out, " for a stack; see the option min.");
+	buffer_add_char(out, '\0');
+}
+
 void chapter_add_caveats(const struct chapter *chapter, struct buffer *out)
 {
 	const struct sides *all = &chapter->slices[SLICE_ALL];
@@ -235,6 +251,7 @@ void chapter_add_caveats(const struct chapter *chapter, struct buffer *out)
 		add_folding(out, all->before, before_name(chapter));
 	}
 	add_blind_spots(out, all->after);
+	add_stackless(out, all->after);
 	for (size_t i = 0; i < info->n_notes; i++)
 		buffer_add(out, info->notes[i], strlen(info->notes[i]) + 1);
 }

@@ -85,7 +85,8 @@ static struct span sorted(struct span span, compare_fn *compare)
 static bool next_group(struct span *rest, compare_fn *compare, struct span *group)
 {
 	*group = (struct span){ rest->first, 0 };
-	while (group->count < rest->count && compare(group->first, group->first + group->count) == 0)
+	while (group->count < rest->count &&
+	       compare(group->first, group->first + group->count) == 0)
 		group->count++;
 	rest->first += group->count;
 	rest->count -= group->count;
@@ -196,7 +197,8 @@ static int find_word(const struct schema *schema, const char *name)
 static int read_shares(const struct snapshot *snapshot, struct share *shares, struct why *why)
 {
 	const struct snapshot_info *info = snapshot_info(snapshot);
-	int name = find_word(info->schema, "snapshot"), process = find_word(info->schema, "process");
+	int name = find_word(info->schema, "snapshot"),
+	    process = find_word(info->schema, "process");
 	int pid = find_word(info->schema, "pid"), tid = find_word(info->schema, "tid");
 	int state = find_word(info->schema, "state");
 	int duration = schema_find_metric(info->schema, "duration", NULL);

@@ -13,9 +13,11 @@
 struct speedup_stack {
 	const struct run *run;
 	const struct run *base; /* under diff=, the run with one thread; else NULL */
-	/* Under diff=, without as many as base had beyond its one: a main thread that only joins. */
+	/* Under diff=, without as many as base had beyond its one: a main thread that only joins.
+	 */
 	uint64_t threads;
-	/* They add up to threads. Under diff=, the first is the speedup, and any may be negative. */
+	/* They add up to threads. Under diff=, the first is the speedup, and any may be negative.
+	 */
 	int64_t heights[COMPONENTS];
 };
 

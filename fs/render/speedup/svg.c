@@ -159,7 +159,8 @@ static void add_stack(const struct chart *chart, size_t position)
 static void add_legend(const struct chart *chart)
 {
 	for (enum component layer = 0; layer < COMPONENTS; layer++) {
-		int x = chart->right + MARGIN, y = PLOT_TOP + LEGEND_ROW * (COMPONENT_OTHER - layer);
+		int x = chart->right + MARGIN,
+		    y = PLOT_TOP + LEGEND_ROW * (COMPONENT_OTHER - layer);
 
 		buffer_printf(chart->out,
 			      "<rect x=\"%d\" y=\"%d\" width=\"12\" height=\"12\" fill=\"%s\"/>", x,

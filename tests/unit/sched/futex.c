@@ -57,8 +57,8 @@ static void taking_the_mutex_back_after_a_signal_is_contention(void **state)
 
 	assert_string_equal(kind_of(bare, GLIBC_WAIT, 0), "cond");
 	assert_string_equal(kind_of(bare, FUTEX_WAIT_PRIVATE, 2), "mutex");
-	assert_string_equal(kind_of("main;pthread_cond_wait;__lll_lock_wait", FUTEX_WAIT_PRIVATE, 2),
-			    "mutex");
+	assert_string_equal(
+		kind_of("main;pthread_cond_wait;__lll_lock_wait", FUTEX_WAIT_PRIVATE, 2), "mutex");
 }
 
 static void a_semaphore_is_known_without_its_name(void **state)
@@ -70,7 +70,8 @@ static void a_semaphore_is_known_without_its_name(void **state)
 
 static void a_lock_built_on_a_condition_variable_is_a_lock(void **state)
 {
-	assert_string_equal(kind_of("main;take_gil;pthread_cond_timedwait", GLIBC_WAIT, 0), "mutex");
+	assert_string_equal(kind_of("main;take_gil;pthread_cond_timedwait", GLIBC_WAIT, 0),
+			    "mutex");
 }
 
 int main(void)

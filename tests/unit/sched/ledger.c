@@ -169,8 +169,9 @@ static void a_tid_that_comes_round_again_is_folded(void **state)
 
 	read_running(rig, PID, 100, 200);
 	read_ended(rig, 11, 110, 120);
-	read_thread(rig, 11,
-		    (struct reading){ .thread = 99, .first_ns = 150, .newborn = true, .ns = { 50 } });
+	read_thread(
+		rig, 11,
+		(struct reading){ .thread = 99, .first_ns = 150, .newborn = true, .ns = { 50 } });
 	settle(rig, 200);
 	assert_time("11", NULL, 100);
 	assert_time("[other]", NULL, 100);
@@ -212,7 +213,8 @@ static void any_readings_add_up_to_the_wall_time(void **state)
 			readings[i].first_ns = 1000;
 			readings[i].state = nrand48(seed) % LIVE_STATES;
 			readings[i].ns[nrand48(seed) % LIVE_STATES] += nrand48(seed) % 2000;
-			ledger_move(rig->ledger, PID + i, STATE_LOCK, STATE_FUTEX, nrand48(seed) % 9);
+			ledger_move(rig->ledger, PID + i, STATE_LOCK, STATE_FUTEX,
+				    nrand48(seed) % 9);
 			read_thread(rig, PID + i, readings[i]);
 		}
 		settle(rig, now_ns);

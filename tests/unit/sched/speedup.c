@@ -56,28 +56,32 @@ static const char two_threads[] = "app 1 1 running=700 futex=100 lock=200\n"
 
 static void a_height_is_the_sum_over_the_wall_time(void **state)
 {
-	assert_string_equal(tsv(two_threads, NULL), HEADER
-			    "app\t1\t2\t1000\t1.200\t0.000\t0.200\t0.100\t0.000\t0.125\t0.250\t0.125\t0.000\n");
+	assert_string_equal(
+		tsv(two_threads, NULL), HEADER
+		"app\t1\t2\t1000\t1.200\t0.000\t0.200\t0.100\t0.000\t0.125\t0.250\t0.125\t0.000\n");
 }
 
 static void heights_add_up_as_they_are_shown(void **state)
 {
-	assert_string_equal(tsv("app 1 1 running=1 disk=1 sleep=1", NULL), HEADER
-			    "app\t1\t1\t3\t0.333\t0.000\t0.000\t0.000\t0.334\t0.333\t0.000\t0.000\t0.000\n");
+	assert_string_equal(
+		tsv("app 1 1 running=1 disk=1 sleep=1", NULL), HEADER
+		"app\t1\t1\t3\t0.333\t0.000\t0.000\t0.000\t0.334\t0.333\t0.000\t0.000\t0.000\n");
 }
 
 static void under_diff_the_base_is_the_measured_speedup(void **state)
 {
-	assert_string_equal(tsv(two_threads, "app 7 7 running=1000 sleep=250"), DIFF_HEADER
-			    "app\t1\t2\t1000\t1250\t1.250\t0.000\t0.200\t0.100\t0.000\t-0.075\t0.250\t0.125\t0.150\n");
+	assert_string_equal(
+		tsv(two_threads, "app 7 7 running=1000 sleep=250"), DIFF_HEADER
+		"app\t1\t2\t1000\t1250\t1.250\t0.000\t0.200\t0.100\t0.000\t-0.075\t0.250\t0.125\t0.150\n");
 }
 
 static void a_main_thread_that_only_joins_is_no_loss(void **state)
 {
-	assert_string_equal(tsv("app 1 1 futex=500\napp 1 2 running=500\napp 1 3 running=500",
-				"app 7 7 futex=1000\napp 7 8 running=1000"),
-			    DIFF_HEADER
-			    "app\t1\t2\t500\t1000\t2.000\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\n");
+	assert_string_equal(
+		tsv("app 1 1 futex=500\napp 1 2 running=500\napp 1 3 running=500",
+		    "app 7 7 futex=1000\napp 7 8 running=1000"),
+		DIFF_HEADER
+		"app\t1\t2\t500\t1000\t2.000\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\n");
 }
 
 static void each_process_has_a_stack_and_pairs_by_name(void **state)
@@ -89,18 +93,21 @@ static void each_process_has_a_stack_and_pairs_by_name(void **state)
 	assert_non_null(strstr(text, "other\napp\t2\t1\t50\t100\t2.000\t"));
 	assert_non_null(strstr(text, "\nsh\t1\t1\t100\t200\t2.000\t"));
 	assert_null(strstr(text, "cat"));
-	assert_non_null(strstr(tsv("new 1 1 running=5", "old 2 2 running=10"), "new\t1\t1\t5\t10\t"));
+	assert_non_null(
+		strstr(tsv("new 1 1 running=5", "old 2 2 running=10"), "new\t1\t1\t5\t10\t"));
 }
 
 static void startup_from_before_a_later_window_is_cut(void **state)
 {
-	assert_string_equal(tsv("app 1 1 running=100\napp 1 2 startup=5040 running=60", NULL), HEADER
-			    "app\t1\t2\t100\t1.600\t0.000\t0.000\t0.000\t0.000\t0.000\t0.400\t0.000\t0.000\n");
+	assert_string_equal(
+		tsv("app 1 1 running=100\napp 1 2 startup=5040 running=60", NULL), HEADER
+		"app\t1\t2\t100\t1.600\t0.000\t0.000\t0.000\t0.000\t0.000\t0.400\t0.000\t0.000\n");
 }
 
 static void workers_chosen_without_the_main_thread_keep_their_startup(void **state)
 {
-	assert_non_null(strstr(tsv("app 1 2 startup=40 running=60", NULL), "app\t1\t1\t100\t0.600"));
+	assert_non_null(
+		strstr(tsv("app 1 2 startup=40 running=60", NULL), "app\t1\t1\t100\t0.600"));
 }
 
 static void folded_threads_still_count(void **state)
@@ -108,22 +115,25 @@ static void folded_threads_still_count(void **state)
 	const char *lines = "app 1 1 running=100\napp 1 2 running=30\napp 1 [other] imbalance=270\n"
 			    "app [other] [other] sleep=7";
 
-	assert_string_equal(tsv(lines, NULL), HEADER
-			    "app\t1\t4\t100\t1.300\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t2.700\t0.000\n");
-	assert_non_null(strstr(render(render_speedup_txt, snapshot_of(lines), NULL), "left out: 7ns"));
+	assert_string_equal(
+		tsv(lines, NULL), HEADER
+		"app\t1\t4\t100\t1.300\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t2.700\t0.000\n");
+	assert_non_null(
+		strstr(render(render_speedup_txt, snapshot_of(lines), NULL), "left out: 7ns"));
 }
 
 static void a_sum_has_a_stack_for_each_snapshot_in_natural_order(void **state)
 {
-	DEINIT(bundle_deinit) struct bundle runs = {
+	DEINIT(bundle_deinit)
+	struct bundle runs = {
 		{ snapshot_of("app 1 1 running=10"), snapshot_of("app 1 1 running=5") }, 2
 	};
 	struct snapshot *sum;
 	const char *text;
 
-	assert_int_equal(snapshot_sum(runs.parts, (const char *[]){ "t16", "t2" }, 2, SIZE_MAX, &sum,
-				      NULL),
-			 0);
+	assert_int_equal(
+		snapshot_sum(runs.parts, (const char *[]){ "t16", "t2" }, 2, SIZE_MAX, &sum, NULL),
+		0);
 	text = render(render_speedup_tsv, sum, NULL);
 	assert_non_null(strstr(text, "snapshot\t" HEADER "t2\tapp\t1\t1\t5\t"));
 	assert_non_null(strstr(text, "\nt16\tapp\t1\t1\t10\t"));
