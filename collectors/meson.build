@@ -1,5 +1,9 @@
 # Free of BPF and FUSE.
 subdir('symbols')
+futex_kinds = declare_dependency(
+  link_with: static_library('futex-kinds', 'stacks/futex.c', dependencies: trie),
+  dependencies: trie,
+)
 subdir('perf')
 subdir('import')
 

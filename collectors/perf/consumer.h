@@ -38,3 +38,5 @@ struct perf_consumer {
 
 /* Accepts any recording: `samples` and each event's summed period, by task and stack. */
 extern const struct perf_consumer perf_samples_consumer;
+/* Accepts one of lock_tracepoints[] alone: the waits, as locks/ has them. */
+extern const struct perf_consumer perf_locks_consumer;

@@ -7,6 +7,11 @@ perf = declare_dependency(
     'features.c',
     'file.c',
     'input.c',
+    'lock_import.c',
+    'lock_names.c',
+    'lock_rows.c',
+    'lock_threads.c',
+    'lock_tracker.c',
     'metric_names.c',
     'order.c',
     'perf_data.c',
@@ -20,5 +25,5 @@ perf = declare_dependency(
     'tracepoint.c',
     dependencies: [trie, symbols, zstd],
   ),
-  dependencies: [trie, symbols],
+  dependencies: [trie, symbols, futex_kinds],
 )

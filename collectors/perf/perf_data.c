@@ -15,6 +15,7 @@
 #define MISC_LOST_BY_FILTER (1U << 15)
 
 static const struct perf_consumer *const consumers[] = {
+	&perf_locks_consumer,
 	&perf_samples_consumer,
 };
 

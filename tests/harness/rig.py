@@ -14,7 +14,7 @@ from .mount import Mount
 from .process import Command, Process, Result, User, Word, run, wait_for, words
 
 REFUSED = 99  # the status with which the guard refuses a whole-system scope
-COLLECTORS = ("io", "cpu", "offcpu")
+COLLECTORS = ("io", "cpu", "offcpu", "locks")
 COLLECT_ALL = ("--collect", ",".join(COLLECTORS))
 SANITIZERS = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 

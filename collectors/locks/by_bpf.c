@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <sys/epoll.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "collectors/bpf/journal.h"
+#include "collectors/bpf/syscalls.h"
+#include "collectors/locks/backend.h"
+#include "collectors/locks/reader.h"
+/* After the types of its variables. */
+#include "collectors/locks/locks.skel.h"
+
+struct by_bpf {
+	const struct collector_env *env;
+	struct locks_bpf *skeleton;
+	struct journal *journal;
+	struct symbols *symbols;
+	struct lock_losses tallied;
+	int wake_fd;
+	bool failing;
+	struct lock_reader reader;
+};
+
+static void stop(void *state)
+{
+	struct by_bpf *bpf = state;
+
+	journal_close(bpf->journal);
+	locks_bpf__destroy(bpf->skeleton);
+	lock_rows_destroy(bpf->reader.rows);
+	symbols_destroy(bpf->symbols);
+	stacks_close(bpf->reader.stacks);
+	lock_reader_deinit(&bpf->reader);
+	close_cleanup(&bpf->wake_fd);
+	free(bpf);
+}
+
+static void fill_roles(struct locks_bpf__rodata *rodata)
+{
+	static const struct {
+		const char *call;
+		enum call_role role;
+	} rows[] = {
+		{ "futex", ROLE_FUTEX },	   { "futex_time64", ROLE_FUTEX },
+		{ "futex_wait", ROLE_FUTEX_WAIT }, { "futex_waitv", ROLE_FUTEX_WAITV },
+		{ "futex_wake", ROLE_FUTEX_WAKE }, { "futex_requeue", ROLE_FUTEX_WAKE },
+		{ "flock", ROLE_FLOCK },	   { "fcntl", ROLE_FCNTL },
+		{ "fcntl64", ROLE_FCNTL },
+	};
+
+	for (unsigned index = 0; index < CALLS; index++) {
+		struct human name = syscall_name(index);
+
+		for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+			if (streq(name.text, rows[i].call)) {
+				rodata->call_roles[index] = rows[i].role;
+				rodata->number_has_role[index % CALLS_PER_ABI] = true;
+			}
+		}
+	}
+}
+
+/* After a load has failed with err: a better reason, if there is one. */
+static int explain_missing_tracepoint(int err, struct why *why)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+
+	if (kernel &&
+	    btf__find_by_name_kind(kernel, "btf_trace_contention_begin", BTF_KIND_TYPEDEF) < 0)
+		err = explain(
+			why, -EOPNOTSUPP,
+			"this kernel has no tracepoint lock:contention_begin: use Linux 6.1 or later, with CONFIG_TRACEPOINTS");
+	btf__free(kernel);
+	return err;
+}
+
+/* The programs keep no text from one run to the next. */
+static int keep_texts(void *context)
+{
+	(void)context;
+	return 0;
+}
+
+static int load(struct by_bpf *bpf, uint64_t min_ns, struct why *why)
+{
+	const struct journal_reader reader = { lock_reader_add, NULL, keep_texts, &bpf->reader };
+	int err = scope_share(bpf->env->scope, NULL, why);
+
+	if (err)
+		return err;
+	bpf->skeleton = locks_bpf__open();
+	if (!bpf->skeleton)
+		return object_explain(-errno, "open the BPF programs", why);
+	bpf->skeleton->rodata->min_ns = min_ns;
+	fill_roles(bpf->skeleton->rodata);
+	err = scope_share(bpf->env->scope, bpf->skeleton->obj, why);
+	if (!err)
+		err = object_load(bpf->skeleton->skeleton, why);
+	if (err)
+		return explain_missing_tracepoint(err, why);
+	return journal_open(bpf->skeleton->obj, &reader, &bpf->journal, why);
+}
+
+static int watch(struct by_bpf *bpf, int fd)
+{
+	return epoll_ctl(bpf->wake_fd, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){ .events = EPOLLIN });
+}
+
+static int open_reader(struct by_bpf *bpf, struct why *why)
+{
+	const struct collector_env *env = bpf->env;
+	struct lock_reader *reader = &bpf->reader;
+	int err;
+
+	reader->profile = env->profiles[0];
+	reader->paths =
+		(struct paths){ journal_texts(bpf->journal), env->mountpoint, env->mount_device };
+	err = stacks_open(env, reader->profile, &reader->stacks, why);
+	if (err)
+		return err;
+	err = symbols_create(&(struct symbols_options){}, &bpf->symbols, why);
+	if (err)
+		return err;
+	reader->rows = lock_rows_create(reader->profile, bpf->symbols);
+	if (!reader->rows)
+		return explain_oom(why);
+	bpf->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (bpf->wake_fd < 0 || watch(bpf, stacks_wake_fd(reader->stacks)) < 0 ||
+	    watch(bpf, journal_wake_fd(bpf->journal)) < 0)
+		return object_explain(-errno, "poll the BPF buffers", why);
+	return 0;
+}
+
+static int census(struct by_bpf *bpf, bool for_reader)
+{
+	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.census));
+	int err = MIN(fd, 0);
+	char none;
+
+	bpf->skeleton->bss->census_reads = for_reader;
+	while (!err && read(fd, &none, sizeof(none)) < 0 && errno != EINTR)
+		err = errno == EAGAIN ? journal_drain(bpf->journal) : -errno;
+	return err;
+}
+
+static struct lock_losses losses_of(const struct by_bpf *bpf)
+{
+	return *(const volatile struct lock_losses *)&bpf->skeleton->bss->losses;
+}
+
+/* A wait that ended before it could be found was over before the scope's time began. */
+static int find_waits(struct by_bpf *bpf, struct why *why)
+{
+	int err = census(bpf, false);
+
+	bpf->tallied.starts = losses_of(bpf).starts;
+	return err ? object_explain(err, "list the threads", why) : 0;
+}
+
+static int start(const struct collector_env *env, uint64_t min_ns, void **state, struct why *why)
+{
+	struct by_bpf *bpf = calloc(1, sizeof(*bpf));
+	int err;
+
+	if (!bpf)
+		return explain_oom(why);
+	bpf->env = env;
+	bpf->wake_fd = -1;
+	err = load(bpf, min_ns, why);
+	if (!err)
+		err = open_reader(bpf, why);
+	if (!err)
+		err = object_attach(bpf->skeleton->skeleton, why);
+	if (!err)
+		err = find_waits(bpf, why);
+	if (err)
+		stop(bpf);
+	else
+		*state = bpf;
+	return err;
+}
+
+static int rescope(void *state, struct why *why)
+{
+	struct by_bpf *bpf = state;
+	int err = stacks_rescope(bpf->reader.stacks, why);
+
+	return err ? err : find_waits(bpf, why);
+}
+
+static void tally_losses(struct by_bpf *bpf)
+{
+	struct lock_losses now = losses_of(bpf), was = bpf->tallied;
+	struct profile *profile = bpf->reader.profile;
+
+	if (now.waits != was.waits || now.waits_ns != was.waits_ns)
+		lock_rows_add_lost(bpf->reader.rows, now.waits - was.waits,
+				   now.waits_ns - was.waits_ns);
+	profile_tally(profile, "lost_buffer_full", now.waits - was.waits);
+	profile_tally(profile, "lost_unpaired", now.starts - was.starts);
+	profile_tally(profile, "lost_names", 0);
+	bpf->tallied = now;
+}
+
+static void drain(void *state, bool for_reader)
+{
+	struct by_bpf *bpf = state;
+	uint64_t now_ns = monotonic_ns();
+	int err = for_reader ? census(bpf, true) : 0;
+
+	/* The waits that have ended need no descriptor. */
+	err = journal_drain(bpf->journal) ?: err;
+	if (err && !bpf->failing)
+		bpf->env->warn(
+			"locks/ lags, since the kernel's buffers cannot be read (%s): free memory or descriptors",
+			strerror(-err));
+	bpf->failing = err;
+	stacks_drained(bpf->reader.stacks, now_ns, &bpf->skeleton->bss->stack_skips);
+	tally_losses(bpf);
+}
+
+static int wake_fd(void *state)
+{
+	return ((const struct by_bpf *)state)->wake_fd;
+}
+
+static void status(void *state, struct buffer *out)
+{
+	const struct by_bpf *bpf = state;
+
+	buffer_printf(out, "recursion_misses %llu\n",
+		      (unsigned long long)object_misses(bpf->skeleton->obj));
+	stacks_status(bpf->reader.stacks, out);
+}
+
+const struct locks_backend locks_by_bpf = { "bpf", start, stop, rescope, drain, wake_fd, status };

@@ -1,0 +1,488 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "collectors/bpf/call.bpf.h"
+#include "collectors/locks/send.bpf.h"
+
+/*
+ * Only times are kept while a thread waits in a call: its registers say what for. A read counts the
+ * part so far. It and the call's end both take uncounted_ns atomically, so nothing counts twice.
+ */
+#define LOCK_NB 4
+#define LOCK_UN 8
+#define F_SETLKW 7
+#define F_SETLKW64 14
+#define F_OFD_SETLKW 38
+
+struct task_struct___locks {
+	unsigned long nvcsw;
+} __attribute__((preserve_access_index));
+
+/* A wait for a kernel lock. */
+struct contention {
+	__u64 lock; /* 0 if there is none */
+	__u64 began_ns;
+	__u32 flags;
+	__u32 tid;
+	struct site site;
+};
+
+struct thread {
+	__u64 began_ns;
+	__u64 uncounted_ns; /* where the part that no record has starts; 0 outside a wait */
+	__u64 sleeps;	    /* its count of them when it asked for a file lock */
+	__u64 waker;
+	__u64 own_waker; /* the record of its stack, while it is in a call that wakes a futex */
+	bool in_futex;
+	struct waits waits; /* scratch, for which the program's stack has no room */
+
+	__u64 kernel_waker;
+	struct contention kernel; /* one that may sleep */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+/* A spinner keeps its CPU, and must not allocate: it may be within the allocator. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct contention[CONTENTION_SPINS_MAX]);
+} spins SEC(".maps");
+
+/* An enum call_role for each call. */
+const volatile __u8 call_roles[CALLS];
+/* Whether a number has a role in either ABI. */
+const volatile bool number_has_role[CALLS_PER_ABI];
+
+bool census_reads; /* as well as finding waits */
+static __u64 last_waker = WAKER_FIRST_ID;
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+static __always_inline struct thread *thread_create(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline __u64 task_sleeps(const struct task_struct *task)
+{
+	return ((const struct task_struct___locks *)task)->nvcsw;
+}
+
+enum purpose {
+	PURPOSE_NONE,
+	PURPOSE_FUTEX_WAIT,
+	PURPOSE_FUTEX_WAKE,
+	PURPOSE_FILE_WAIT
+};
+
+struct arguments {
+	__u64 first; /* an address or a descriptor */
+	__u32 second;
+	__u32 third;
+	__u8 role;
+};
+
+static __always_inline enum purpose read_call(const struct task_struct *task,
+					      const struct pt_regs *regs, __u32 number,
+					      struct arguments *arguments)
+{
+	__u32 index = call_index(task, regs, number);
+
+	*arguments = (struct arguments){ regs->di, regs->si, regs->dx, call_roles[index % CALLS] };
+	if (unlikely(index >= CALLS_PER_ABI)) {
+		arguments->first = (__u32)regs->bx;
+		arguments->second = regs->cx;
+	}
+	switch (arguments->role) {
+	case ROLE_FUTEX:
+		return futex_call_waits(arguments->second) ? PURPOSE_FUTEX_WAIT
+							   : PURPOSE_FUTEX_WAKE;
+	case ROLE_FUTEX_WAIT:
+	case ROLE_FUTEX_WAITV:
+		arguments->second = FUTEX_CALL_WAIT;
+		arguments->third = 0;
+		return PURPOSE_FUTEX_WAIT;
+	case ROLE_FUTEX_WAKE:
+		return PURPOSE_FUTEX_WAKE;
+	case ROLE_FLOCK:
+		return arguments->second & (LOCK_NB | LOCK_UN) ? PURPOSE_NONE : PURPOSE_FILE_WAIT;
+	case ROLE_FCNTL:
+		return arguments->second == F_SETLKW || arguments->second == F_SETLKW64 ||
+				       arguments->second == F_OFD_SETLKW
+			       ? PURPOSE_FILE_WAIT
+			       : PURPOSE_NONE;
+	default:
+		return PURPOSE_NONE;
+	}
+}
+
+static __always_inline bool may_have_role(__u64 number)
+{
+	return number_has_role[number % CALLS_PER_ABI];
+}
+
+/* For a file lock it leaves the descriptor in key.lock. */
+static __always_inline void waits_describe(struct waits *waits, enum purpose purpose,
+					   const struct arguments *arguments)
+{
+	*waits = (struct waits){ .key.lock = arguments->first };
+	if (purpose == PURPOSE_FILE_WAIT) {
+		waits->key.class = LOCK_CLASS_FILE;
+		return;
+	}
+	waits->key.op = arguments->second;
+	waits->value = arguments->third;
+	waits->key.kind_of_call = futex_kind_of_call(arguments->second, arguments->third);
+}
+
+/* path_of_fd() needs most of the frames and stack that a program may have. */
+static __always_inline void waits_identify(__u64 turn, struct waits *waits,
+					   const struct task_struct *task)
+{
+	if (waits->key.class == LOCK_CLASS_FILE)
+		waits->key.lock = path_of_fd(turn, (__u64)KERNEL(task, files),
+					     (__u64)KERNEL(task, fs), waits->key.lock, false);
+	waits->key.identity = identity_of(turn, task);
+}
+
+SEC("tp_btf/sys_enter")
+int entered(__u64 *context)
+{
+	struct arguments arguments;
+	struct task_struct *task;
+	struct thread *thread;
+	enum purpose purpose;
+
+	if (likely(!may_have_role(context[1])))
+		return 0;
+	task = bpf_get_current_task_btf();
+	purpose = read_call(task, (void *)context[0], context[1], &arguments);
+	if (purpose == PURPOSE_NONE || !scope_holds(task))
+		return 0;
+	/* If it fails, the call's end counts that. */
+	thread = thread_create(task);
+	if (!thread)
+		return 0;
+	thread->own_waker = WAKER_NONE;
+	if (purpose == PURPOSE_FUTEX_WAKE)
+		return 0;
+	thread->waker = WAKER_NONE;
+	thread->in_futex = purpose == PURPOSE_FUTEX_WAIT;
+	thread->sleeps = task_sleeps(task);
+	thread->began_ns = bpf_ktime_get_ns();
+	barrier();
+	WRITE_ONCE(thread->uncounted_ns, thread->began_ns);
+	return 0;
+}
+
+/* Ends the current thread's call. true if it was a wait, which is left in thread->waits. */
+__noinline int end_call(struct thread *thread, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	struct arguments arguments;
+	enum purpose purpose = read_call(task, regs, regs->orig_ax, &arguments);
+	__u64 from_ns = 0;
+
+	if (purpose != PURPOSE_FUTEX_WAIT && purpose != PURPOSE_FILE_WAIT)
+		return false;
+	if (thread)
+		from_ns = __sync_lock_test_and_set(&thread->uncounted_ns, 0);
+	if (!scope_holds(task))
+		return false;
+	if (unlikely(!thread || !from_ns)) {
+		__sync_fetch_and_add(&losses.starts, 1);
+		return false;
+	}
+	if (purpose == PURPOSE_FILE_WAIT && task_sleeps(task) == thread->sleeps)
+		return false;
+	waits_describe(&thread->waits, purpose, &arguments);
+	waits_measure(&thread->waits, thread->began_ns, from_ns, bpf_ktime_get_ns());
+	/* It gives the position of the futex that was woken, and is otherwise under its first. */
+	if (arguments.role == ROLE_FUTEX_WAITV)
+		bpf_probe_read_user(&thread->waits.key.lock, sizeof(__u64),
+				    (__u64 *)arguments.first + 3 * (result > 0 ? result : 0) + 1);
+	/* A timer or a signal may have ended it, in the midst of any other task. */
+	if (result < 0)
+		thread->waker = WAKER_NONE;
+	else if (thread->waker == WAKER_NONE)
+		thread->waker = WAKER_SKIPPED;
+	return true;
+}
+
+SEC("tp_btf/sys_exit")
+int returned(__u64 *context)
+{
+	const struct pt_regs *regs = (void *)context[0];
+	struct task_struct *task;
+	struct thread *thread;
+	__u64 turn;
+
+	if (likely(!may_have_role(regs->orig_ax)))
+		return 0;
+	task = bpf_get_current_task_btf();
+	thread = thread_of(task);
+	if (!end_call(thread, context[1]) || !thread)
+		return 0;
+	turn = journal_turn();
+	waits_identify(turn, &thread->waits, task);
+	waits_end(turn, &thread->waits, NULL, thread->waits.time_ns - thread->began_ns,
+		  thread->waker);
+	return 0;
+}
+
+/* The id of a record of the current thread's stack, for a wait that has lasted from began_ns. */
+static __always_inline __u64 send_waker(void *context, __u64 began_ns, bool in_kernel)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 turn = journal_turn(), now_ns = bpf_ktime_get_ns();
+	struct waker_record *record;
+
+	if (likely(now_ns - began_ns < min_ns))
+		return WAKER_SKIPPED;
+	if (!scope_holds(task))
+		return WAKER_OUT_OF_SCOPE;
+	if (!stack_admit(turn, now_ns, now_ns - began_ns))
+		return WAKER_SKIPPED;
+	record = journal_at(turn, stack_append(turn, RECORD_WAKER,
+					       __builtin_offsetof(struct waker_record, stack)));
+	if (!record)
+		return WAKER_SKIPPED;
+	record->id = __sync_fetch_and_add(&last_waker, 1);
+	stack_stamp(&record->stack, scope_pid(task), now_ns);
+	if (in_kernel || !stack_has_user(task))
+		stack_add_kernel(&record->stack, context);
+	return record->id;
+}
+
+/* Whether the current thread is in a call that can wake a futex. */
+__noinline int is_waking_futex(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	struct arguments arguments;
+
+	return call_is_under_way(task, regs) &&
+	       read_call(task, regs, regs->orig_ax, &arguments) == PURPOSE_FUTEX_WAKE;
+}
+
+/* Unlike sched_wakeup, it always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int waking(__u64 *context)
+{
+	struct thread *thread = thread_of((void *)context[0]), *own = NULL;
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool in_kernel;
+	__u64 waker;
+
+	if (!thread)
+		return 0;
+	in_kernel = thread->kernel.lock;
+	if (!in_kernel && !READ_ONCE(thread->uncounted_ns))
+		return 0;
+	if (!in_kernel && thread->in_futex) {
+		if (is_waking_futex())
+			own = thread_of(task);
+		else if (!(task->flags & PF_EXITING))
+			return 0;
+	}
+	/* One stack serves all that a broadcast wakes. */
+	if (own && own->own_waker >= WAKER_FIRST_ID)
+		waker = own->own_waker;
+	else
+		waker = send_waker(context, in_kernel ? thread->kernel.began_ns : thread->began_ns,
+				   in_kernel);
+	if (own)
+		own->own_waker = waker;
+	if (in_kernel)
+		thread->kernel_waker = waker;
+	else
+		thread->waker = waker;
+	return 0;
+}
+
+/* The place for a spin on that lock: its own, a free one, or else that of one whose end was missed.
+ */
+static __always_inline struct contention *spin_place(__u64 lock)
+{
+	struct contention *all = map_slot(&spins, 0), *oldest = all;
+
+	if (!all)
+		return NULL;
+	for (int i = 0; i < CONTENTION_SPINS_MAX; i++) {
+		if (all[i].lock == lock)
+			return &all[i];
+		if (all[i].began_ns < oldest->began_ns)
+			oldest = &all[i];
+	}
+	return oldest;
+}
+
+SEC("tp_btf/contention_begin")
+int contended(__u64 *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 lock = kernel_address((void *)context[0]);
+	struct contention *contention = NULL;
+	__u32 flags = context[1];
+
+	if (!scope_holds(task))
+		return 0;
+	if (contention_only_spins(flags)) {
+		contention = spin_place(lock);
+	} else {
+		struct thread *thread = thread_create(task);
+
+		if (thread && thread->kernel.lock == lock && flags & CONTENTION_MUTEX)
+			return 0;
+		if (thread) {
+			thread->kernel_waker = WAKER_NONE;
+			contention = &thread->kernel;
+		}
+	}
+	if (!contention || contention->lock)
+		__sync_fetch_and_add(&losses.starts, 1);
+	if (!contention)
+		return 0;
+	contention->began_ns = bpf_ktime_get_ns();
+	contention->lock = lock;
+	contention->flags = flags;
+	contention->tid = task->pid;
+	/* Now, since at the end it holds the lock. */
+	bpf_get_stack(context, &contention->site, sizeof(contention->site), 0);
+	return 0;
+}
+
+__noinline long end_contention(__u64 turn, struct contention *contention, __u64 waker)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct waits waits = { .key.class = LOCK_CLASS_KERNEL };
+	long offset = -1;
+
+	if (!contention)
+		return -1;
+	waits_measure(&waits, contention->began_ns, contention->began_ns, bpf_ktime_get_ns());
+	waits.key.lock = contention->lock;
+	waits.key.op = contention->flags;
+	for (int i = 0; i < LOCK_SITE_FRAMES; i++)
+		waits.key.site = hash_mix(waits.key.site, contention->site.frames[i]);
+	if (contention->tid == (__u32)task->pid && scope_holds(task)) {
+		waits.key.identity = identity_of(turn, task);
+		offset = waits_end(turn, &waits, &contention->site, waits.ns, waker);
+	}
+	contention->lock = 0;
+	contention->began_ns = 0;
+	return offset;
+}
+
+SEC("tp_btf/contention_end")
+int acquired(__u64 *context)
+{
+	__u64 lock = kernel_address((void *)context[0]), waker = WAKER_NONE, turn;
+	struct contention *contention = spin_place(lock);
+	struct stacked_wait_record *record;
+
+	if (!contention || contention->lock != lock) {
+		struct thread *thread = thread_of(bpf_get_current_task_btf());
+
+		if (!thread || thread->kernel.lock != lock)
+			return 0;
+		contention = &thread->kernel;
+		if (!(int)context[1])
+			waker = thread->kernel_waker;
+	}
+	turn = journal_turn();
+	record = journal_at(turn, end_contention(turn, contention, waker));
+	if (record)
+		stack_add_kernel(&record->stack, context);
+	return 0;
+}
+
+/* If the exchange succeeds, the call has not ended since from_ns was read: all of this is true. */
+static __always_inline void count_wait_so_far(__u64 turn, struct task_struct *task,
+					      struct thread *thread, struct waits *waits,
+					      __u64 from_ns, __u64 now_ns)
+{
+	struct stacked_wait_record *record;
+
+	waits_measure(waits, thread->began_ns, from_ns, now_ns);
+	waits_identify(turn, waits, task);
+	record = journal_at(turn, stack_append_task(turn, RECORD_STACKED_WAIT, STACK_POSITION, task,
+						    false, true));
+	if (record) {
+		record->waits = (struct waits){};
+		record->waker = WAKER_NONE;
+		record->only_for_kind = false;
+		stack_stamp(&record->stack, scope_pid(task), now_ns);
+	}
+	if (__sync_val_compare_and_swap(&thread->uncounted_ns, from_ns, now_ns) != from_ns)
+		return;
+	if (record)
+		record->waits = *waits;
+	else
+		waits_append(turn, waits, NULL, kernel_address(task));
+}
+
+/*
+ * Finds the waits that began out of sight, and counts those that go on. Only the collector runs it,
+ * so the journal is not swapped meanwhile. 1 makes its read fail with EAGAIN; it then drains, and
+ * goes on with the same task.
+ */
+SEC("iter.s/task")
+int census(struct bpf_iter__task *context)
+{
+	static struct arguments arguments; /* it has little stack, and never runs twice at once */
+	static struct waits waits;
+	struct task_struct *task = context->task;
+	__u64 turn = journal_turn(), from_ns, now_ns;
+	const struct pt_regs *regs;
+	struct thread *thread;
+	enum purpose purpose;
+
+	if (!task)
+		return 0;
+	thread = thread_of(task);
+	if (!scope_holds(task)) {
+		if (thread)
+			WRITE_ONCE(thread->uncounted_ns, 0);
+		return 0;
+	}
+	from_ns = thread ? READ_ONCE(thread->uncounted_ns) : 0;
+	regs = (void *)bpf_task_pt_regs(task);
+	if (!call_is_under_way(task, regs))
+		return 0;
+	purpose = read_call(task, regs, regs->orig_ax, &arguments);
+	if (purpose != PURPOSE_FUTEX_WAIT && purpose != PURPOSE_FILE_WAIT)
+		return 0;
+	now_ns = bpf_ktime_get_ns();
+	if (!thread || !from_ns) {
+		thread = thread_create(task);
+		if (thread && !__sync_val_compare_and_swap(&thread->uncounted_ns, 0, now_ns)) {
+			thread->began_ns = now_ns;
+			thread->waker = WAKER_NONE;
+			thread->in_futex = purpose == PURPOSE_FUTEX_WAIT;
+			thread->sleeps = task_sleeps(task) - !!task->__state;
+		}
+		return 0;
+	}
+	/* A short one is left whole, for its end to count. */
+	if (!census_reads || now_ns - thread->began_ns < min_ns || from_ns >= now_ns ||
+	    (purpose == PURPOSE_FILE_WAIT && task_sleeps(task) == thread->sleeps))
+		return 0;
+	if (journal_is_past(turn, 3))
+		return 1;
+	waits_describe(&waits, purpose, &arguments);
+	if (arguments.role == ROLE_FUTEX_WAITV && remote_reach(task, arguments.first))
+		bpf_copy_from_user_task(&waits.key.lock, sizeof(__u64),
+					(__u64 *)arguments.first + 1, task, 0);
+	count_wait_so_far(turn, task, thread, &waits, from_ns, now_ns);
+	return 0;
+}

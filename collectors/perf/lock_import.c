@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/clock.h"
+#include "collectors/perf/lock_rows.h"
+#include "collectors/perf/lock_tracker.h"
+
+struct lock_import {
+	struct lock_tracker *tracker;
+	uint64_t next_flush_ns;
+	int8_t tracepoint_of_event[]; /* -1 for none */
+};
+
+/* perf may add modifiers to a name, as in "lock:contention_end:k". */
+static int8_t find_tracepoint(const struct perf_event_info *event)
+{
+	for (int8_t i = 0; i < LOCK_TRACEPOINTS && event->attr.type == PERF_TYPE_TRACEPOINT; i++) {
+		const char *rest = after_prefix(event->name, lock_tracepoints[i].name);
+
+		if (rest && (!*rest || *rest == ':' || *rest == '/'))
+			return i;
+	}
+	return -1;
+}
+
+static bool is_dummy(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
+/* Each class that begins must end too, and nothing may be left out. */
+static bool accepts(const struct perf_recording *recording)
+{
+	const uint64_t needed = PERF_SAMPLE_RAW | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	unsigned classes[2] = {};
+
+	for (size_t i = 0; i < recording->n_events; i++) {
+		const struct perf_event_info *event = &recording->events[i];
+		int8_t found = find_tracepoint(event);
+
+		if (is_dummy(&event->attr))
+			continue;
+		if (found < 0 || !event->format.len ||
+		    (event->attr.sample_type & needed) != needed || event->attr.freq ||
+		    event->attr.sample_period != 1)
+			return false;
+		classes[lock_tracepoints[found].begins] |= 1U << lock_tracepoints[found].class;
+	}
+	return classes[true] && classes[true] == classes[false];
+}
+
+static void destroy(void *state)
+{
+	struct lock_import *import = state;
+
+	lock_tracker_destroy(import->tracker);
+	free(import);
+}
+DEFINE_CLEANUP(struct lock_import *, destroy)
+
+static int create(const struct perf_recording *recording, struct profile **out, void **state,
+		  struct why *why)
+{
+	CLEANUP(profile_destroy) struct profile *profile = NULL;
+	CLEANUP(destroy)
+	struct lock_import *import = calloc(1, sizeof(*import) + recording->n_events);
+	int err;
+
+	if (!import)
+		return explain_oom(why);
+	err = profile_create(&locks_schema, &profile, why);
+	if (err)
+		return err;
+	import->tracker =
+		lock_tracker_create(&(struct lock_tracker_config){ recording->tasks, profile });
+	if (!import->tracker)
+		return explain_oom(why);
+	for (size_t i = 0; i < recording->n_events && !err; i++) {
+		int8_t found = find_tracepoint(&recording->events[i]);
+
+		import->tracepoint_of_event[i] = found;
+		if (found >= 0)
+			err = lock_tracker_describe(import->tracker, (size_t)found,
+						    recording->events[i].format, why);
+	}
+	if (err)
+		return err;
+	*out = TAKE(profile);
+	*state = TAKE(import);
+	return 0;
+}
+
+static void add_sample(void *state, const struct perf_sample *sample)
+{
+	struct lock_import *import = state;
+	int8_t tracepoint = import->tracepoint_of_event[sample->event];
+
+	if (sample->time_ns >= import->next_flush_ns) {
+		lock_tracker_flush(import->tracker, sample->time_ns);
+		import->next_flush_ns = sample->time_ns + NS_PER_S;
+	}
+	if (tracepoint >= 0)
+		lock_tracker_add(import->tracker, (size_t)tracepoint, sample);
+}
+
+static void finish(void *state, uint64_t end_ns)
+{
+	lock_tracker_flush(((struct lock_import *)state)->tracker, end_ns);
+}
+
+const struct perf_consumer perf_locks_consumer = {
+	.accepts = accepts,
+	.create = create,
+	.sample = add_sample,
+	.finish = finish,
+	.destroy = destroy,
+};

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+#include "collectors/perf/lock_rows.h"
+
+#include "base/array.h"
+#include "base/bucket.h"
+#include "base/index.h"
+#include "collectors/perf/lock_names.h"
+#include "collectors/task.h"
+
+#define FUTEX_SETS 2048
+#define FUTEX_WAYS 4
+
+enum {
+	COLUMN_TASK,
+	COLUMN_STACK,
+	COLUMN_LOCK,
+	COLUMN_WAKER,
+	COLUMN_WAIT,
+	COLUMNS
+};
+enum {
+	METRIC_COUNT,
+	METRIC_DURATION,
+	METRICS
+};
+
+static const struct field fields[] = {
+	TASK_FIELDS(COLUMN_TASK),
+	{ "stack", FIELD_STACK, COLUMN_STACK },
+	{ "function", FIELD_LEAF, COLUMN_STACK },
+	{ "lock", FIELD_WORD, COLUMN_LOCK },
+	{ "kind", FIELD_WORD, COLUMN_WAIT },
+	{ "waker", FIELD_STACK, COLUMN_WAKER },
+	{ "latency", FIELD_LATENCY, COLUMN_WAIT },
+};
+static const struct metric metrics[METRICS] = {
+	[METRIC_COUNT] = { "count", "count" },
+	[METRIC_DURATION] = { "duration", "nanoseconds" },
+};
+static const struct view views[] = {
+	{ "by-stack", "process,stack" },
+	{ "by-lock", "kind,lock,stack" },
+};
+
+const struct schema locks_schema = {
+	.name = "locks",
+	.fields = fields,
+	.n_fields = ARRAY_SIZE(fields),
+	.metrics = metrics,
+	.n_metrics = METRICS,
+	.views = views,
+	.n_views = ARRAY_SIZE(views),
+	.main_metric = METRIC_DURATION,
+};
+
+/* What is remembered of a futex, as one kind of call waits for it. */
+struct futex {
+	uint64_t address;
+	pid_t pid;
+	uint32_t op;
+	bool has_had_stack;
+	uint8_t kind; /* by that stack */
+
+	/* name is NODE_ROOT, or its node while these three stay the same. */
+	uint8_t named_kind;
+	uint32_t name;
+	uint64_t generation;
+	uint64_t space_version;
+};
+
+struct lock_rows {
+	struct profile *profile;
+	struct symbols *symbols;
+	struct buffer name;
+	struct futex futexes[FUTEX_SETS][FUTEX_WAYS]; /* the last used comes first */
+};
+
+struct lock_rows *lock_rows_create(struct profile *profile, struct symbols *symbols)
+{
+	struct lock_rows *rows = calloc(1, sizeof(*rows));
+
+	if (rows) {
+		rows->profile = profile;
+		rows->symbols = symbols;
+	}
+	return rows;
+}
+
+void lock_rows_destroy(struct lock_rows *rows)
+{
+	if (!rows)
+		return;
+	buffer_deinit(&rows->name);
+	free(rows);
+}
+
+static struct futex *futex_of(struct lock_rows *rows, const struct lock_call *call)
+{
+	uint64_t hash = hash_u64(call->address ^ (uint64_t)call->pid << 40);
+	struct futex *set = rows->futexes[hash % FUTEX_SETS];
+	struct futex futex = { call->address, call->pid, call->op };
+	size_t way = 0;
+
+	while (way < FUTEX_WAYS && (set[way].address != call->address ||
+				    set[way].pid != call->pid || set[way].op != call->op))
+		way++;
+	if (way == 0)
+		return set;
+	if (way < FUTEX_WAYS)
+		futex = set[way];
+	memmove(set + 1, set, MIN(way, FUTEX_WAYS - 1) * sizeof(*set));
+	*set = futex;
+	return set;
+}
+
+void lock_rows_learn(struct lock_rows *rows, const struct lock_call *call, uint32_t stack)
+{
+	enum futex_kind kind =
+		futex_kind_of_stack(profile_trie(rows->profile), stack, call->op, call->value);
+	struct futex *futex = futex_of(rows, call);
+
+	futex->has_had_stack = true;
+	if (kind != FUTEX_KIND_PLAIN)
+		futex->kind = kind;
+}
+
+bool lock_rows_want_stack(struct lock_rows *rows, const struct lock_call *call)
+{
+	return futex_call_is_vague(call->op, call->value) && !futex_of(rows, call)->has_had_stack;
+}
+
+/* Takes the text out of rows->name. */
+static uint32_t name_node(struct lock_rows *rows)
+{
+	uint32_t node = trie_add(profile_trie(rows->profile), NODE_ROOT,
+				 rows->name.err ? text_of(FRAME_LOST) : buffer_text(&rows->name));
+
+	if (rows->name.err)
+		buffer_deinit(&rows->name);
+	rows->name.len = 0;
+	return node;
+}
+
+static const char *describe_futex(struct lock_rows *rows, const struct lock_waits *waits,
+				  uint32_t *lock)
+{
+	uint64_t version = waits->space ? space_version(waits->space) : 0;
+	uint64_t generation = profile_generation(rows->profile);
+	const struct lock_call *call = &waits->call;
+	struct futex *futex;
+	enum futex_kind kind;
+
+	if (waits->stack)
+		lock_rows_learn(rows, call, waits->stack);
+	futex = futex_of(rows, call);
+	kind = futex->kind ?: futex_kind_of_call(call->op, call->value);
+	if (!futex->name || futex->named_kind != kind || futex->generation != generation ||
+	    futex->space_version != version) {
+		lock_name_futex(waits->space, call->address, call->op, kind, &rows->name);
+		futex->name = name_node(rows);
+		futex->named_kind = kind;
+		futex->generation = generation;
+		futex->space_version = version;
+	}
+	*lock = futex->name;
+	return futex_kind_name(kind);
+}
+
+/* Fills the columns of the lock and the stack, and gives the kind. */
+static const char *describe(struct lock_rows *rows, const struct lock_waits *waits, uint32_t *key)
+{
+	struct trie *trie = profile_trie(rows->profile);
+
+	key[COLUMN_STACK] = waits->stack;
+	if (waits->call.class == LOCK_CLASS_FUTEX)
+		return describe_futex(rows, waits, &key[COLUMN_LOCK]);
+	if (waits->call.class == LOCK_CLASS_FILE) {
+		key[COLUMN_LOCK] = trie_add(trie, NODE_ROOT, waits->file);
+		return "file";
+	}
+	key[COLUMN_STACK] = lock_trim_tracing(trie, waits->stack);
+	lock_name_kernel(rows->symbols, waits->call.address, trie, key[COLUMN_STACK], &rows->name);
+	key[COLUMN_LOCK] = name_node(rows);
+	return lock_kernel_kind(waits->call.op);
+}
+
+void lock_rows_add(struct lock_rows *rows, const struct lock_waits *waits)
+{
+	uint32_t key[COLUMNS] = { [COLUMN_TASK] = waits->task, [COLUMN_WAKER] = waits->waker };
+	struct trie *trie = profile_trie(rows->profile);
+	uint32_t kind = trie_add(trie, NODE_ROOT, text_of(describe(rows, waits, key)));
+
+	if (key[COLUMN_STACK] == NODE_ROOT)
+		key[COLUMN_STACK] = trie_add(trie, NODE_ROOT, text_of(FRAME_TRUNCATED));
+	key[COLUMN_WAIT] = trie_add(trie, kind, text_of(latency_bucket_name(waits->bucket)));
+	profile_add(rows->profile, key, (const uint64_t[METRICS]){ waits->count, waits->ns });
+}
+
+void lock_rows_add_lost(struct lock_rows *rows, uint64_t count, uint64_t ns)
+{
+	uint32_t lost = trie_add(profile_trie(rows->profile), NODE_ROOT, text_of(FRAME_LOST));
+
+	profile_add(rows->profile, (const uint32_t[COLUMNS]){ lost, lost, lost, lost, lost },
+		    (const uint64_t[METRICS]){ count, ns });
+}
