@@ -13,12 +13,12 @@ void memo_deinit(struct memo *memo)
 	*memo = (struct memo){};
 }
 
-bool memo_add_page(struct memo *memo, size_t page)
+uint32_t *memo_add_page(struct memo *memo, size_t page)
 {
 	size_t known = memo->n_pages;
 
 	if (ARRAY_RESERVE(memo->pages, memo->n_pages, page + 1) < 0)
-		return false;
+		return NULL;
 	while (known < memo->n_pages)
 		memo->pages[known++] = NULL;
 	memo->pages[page] = calloc(MEMO_PAGE, sizeof(uint32_t));

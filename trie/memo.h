@@ -17,7 +17,7 @@ struct memo {
 };
 
 void memo_deinit(struct memo *memo);
-bool memo_add_page(struct memo *memo, size_t page);
+uint32_t *memo_add_page(struct memo *memo, size_t page);
 
 static inline bool memo_has_page(const struct memo *memo, size_t page)
 {
@@ -33,8 +33,11 @@ static inline uint32_t memo_get(const struct memo *memo, uint32_t id)
 /* Without memory it forgets, and returns false. */
 static inline bool memo_set(struct memo *memo, uint32_t id, uint32_t value)
 {
-	if (!memo_has_page(memo, id / MEMO_PAGE) && !memo_add_page(memo, id / MEMO_PAGE))
-		return false;
-	memo->pages[id / MEMO_PAGE][id % MEMO_PAGE] = value;
-	return true;
+	size_t number = id / MEMO_PAGE;
+	uint32_t *page =
+		memo_has_page(memo, number) ? memo->pages[number] : memo_add_page(memo, number);
+
+	if (page)
+		page[id % MEMO_PAGE] = value;
+	return page;
 }

@@ -51,7 +51,9 @@ struct trie {
 	size_t room_len;
 	struct block *blocks;
 	size_t block_memory;
+	uint64_t seed; /* so that a traced program cannot choose names that collide */
 	uint64_t failures;
+	bool failing; /* the last addition failed: what is meant to follow it has no place */
 	struct birth *births; /* oldest first; set by the fold that made the trie */
 	size_t n_births;
 	atomic_size_t memory;

@@ -11,7 +11,7 @@
 #define ALLOWED_NS_PER_BYTE 250
 
 /* One search cannot be stopped. As typed, its time may grow with the square of the text. */
-#define ONE_PASS_MIN_BYTES 256
+#define ONE_PASS_MIN_BYTES 128
 #define AS_TYPED_MAX_BYTES (32 << 10)
 #define ONE_PASS_MAX_BYTES (256 << 10)
 
@@ -119,8 +119,12 @@ static bool search(struct pattern *pattern, const char *bytes, regmatch_t *match
 			*match = (regmatch_t){ found - bytes, found - bytes + source_len };
 		return found;
 	}
-	/* Its ".*" would stop at a NUL, and let a '^' match after a newline. */
-	one_pass = !locate && len >= ONE_PASS_MIN_BYTES && strcspn(bytes, "\n") >= len;
+	/*
+	 * Its ".*" would stop at a NUL, let a '^' match after a newline, and before a count such as
+	 * "a.{40}" make a state for every byte.
+	 */
+	one_pass = !locate && len >= ONE_PASS_MIN_BYTES && strcspn(bytes, "\n") >= len &&
+		   !strchr(pattern->source, '{');
 	if (len > (one_pass ? ONE_PASS_MAX_BYTES : AS_TYPED_MAX_BYTES))
 		pattern->err = -E2BIG;
 	return !pattern->err && execute(pattern, one_pass ? &pattern->one_pass : &pattern->as_typed,

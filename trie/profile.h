@@ -71,6 +71,7 @@ size_t profile_memory(const struct profile *profile);
 /*
  * All that is committed between an open and its close, whatever is reset or folded meanwhile.
  * Ingest costs the same for one window as for hundreds, and together they keep to one more budget.
+ * A profile that is destroyed takes its open windows with it.
  */
 struct window;
 

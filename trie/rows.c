@@ -242,28 +242,36 @@ static void add_to_lost(struct rows *rows, const uint64_t *values)
 	rows->has_lost = true;
 }
 
-/* Adds values to the totals. Whether what these had room for, in taken, needs a row in a chunk. */
-static bool admit(struct rows *rows, const uint32_t *key, const uint64_t *values, uint64_t *taken)
+static const uint64_t *cut_to_fit(struct rows *rows, const uint64_t *values, uint64_t *cut)
+{
+	memset(cut, 0, METRICS_MAX * sizeof(*cut));
+	for (unsigned m = 0; m < rows->n_metrics; m++)
+		cut[m] = MIN(values[m], UINT64_MAX - rows->totals[m]);
+	rows->overflowed = true;
+	return cut;
+}
+
+/* Adds to the totals. Gives the values that need a row in a chunk, maybe in cut, or NULL. */
+static const uint64_t *admit(struct rows *rows, const uint32_t *key, const uint64_t *values,
+			     uint64_t *cut)
 {
 	unsigned n_metrics = rows->n_metrics;
+	bool overflows = false;
 	uint64_t any = 0;
 
+	for (unsigned m = 0; m < n_metrics; m++)
+		overflows |= rows->totals[m] + values[m] < values[m];
+	if (overflows)
+		values = cut_to_fit(rows, values, cut);
 	for (unsigned m = 0; m < n_metrics; m++) {
-		uint64_t value = values[m], total = rows->totals[m];
-
-		if (__builtin_expect(total + value < total, false)) {
-			value = UINT64_MAX - total;
-			rows->overflowed = true;
-		}
-		rows->totals[m] = total + value;
-		taken[m] = value;
-		any |= value;
+		rows->totals[m] += values[m];
+		any |= values[m];
 	}
 	if (any && same_key(rows, key, rows_lost_key)) {
-		add_to_lost(rows, taken);
-		return false;
+		add_to_lost(rows, values);
+		return NULL;
 	}
-	return any;
+	return any ? values : NULL;
 }
 
 static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *values)
@@ -273,11 +281,9 @@ static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *v
 	uint32_t position;
 
 	if (search(rows, key, &probe, &position)) {
-		uint64_t sums[METRICS_MAX];
-
 		for (unsigned m = 0; m < rows->n_metrics; m++)
-			sums[m] = rows_value(rows, position, m) + values[m];
-		return store_row(rows, position, key, sums);
+			rows->sums[m] = rows_value(rows, position, m) + values[m];
+		return store_row(rows, position, key, rows->sums);
 	}
 	if (!has_room || !store_row(rows, rows->index.count, key, values))
 		return false;
@@ -287,9 +293,10 @@ static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *v
 
 void rows_add(struct rows *rows, const uint32_t *key, const uint64_t *values)
 {
-	uint64_t taken[METRICS_MAX];
+	uint64_t cut[METRICS_MAX];
+	const uint64_t *taken = admit(rows, key, values, cut);
 
-	if (admit(rows, key, values, taken) && !add_by_key(rows, key, taken)) {
+	if (taken && !add_by_key(rows, key, taken)) {
 		add_to_lost(rows, taken);
 		rows->failures++;
 	}
@@ -297,9 +304,10 @@ void rows_add(struct rows *rows, const uint32_t *key, const uint64_t *values)
 
 void rows_append(struct rows *rows, const uint32_t *key, const uint64_t *values)
 {
-	uint64_t taken[METRICS_MAX];
+	uint64_t cut[METRICS_MAX];
+	const uint64_t *taken = admit(rows, key, values, cut);
 
-	if (!admit(rows, key, values, taken))
+	if (!taken)
 		return;
 	if (store_row(rows, rows->index.count, key, taken)) {
 		rows->index.count++;
@@ -311,7 +319,7 @@ void rows_append(struct rows *rows, const uint32_t *key, const uint64_t *values)
 
 void rows_add_all(struct rows *rows, const struct rows *other)
 {
-	struct row row;
+	struct row row = {};
 
 	for (size_t i = 0; i < rows_count(other); i++) {
 		if (i + PREFETCH_DISTANCE < other->index.count)

@@ -42,6 +42,7 @@ struct rows {
 	bool has_lost;
 	uint64_t lost[METRICS_MAX];
 	uint64_t totals[METRICS_MAX];
+	uint64_t sums[METRICS_MAX]; /* scratch */
 };
 
 void rows_init(struct rows *rows, const struct schema *schema);

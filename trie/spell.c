@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "base/array.h"
 #include "base/escape.h"
 #include "trie/nodes.h"
 
@@ -41,14 +42,13 @@ void trie_spell(const struct trie *trie, uint32_t node, enum field_kind kind, bo
 		struct buffer *out)
 {
 	uint32_t depth = trie_depth(trie, node), shallow[256];
-	CLEANUP(free) uint32_t *deep = NULL;
-	uint32_t *names = shallow;
+	bool is_deep = depth > ARRAY_SIZE(shallow);
+	CLEANUP(free) uint32_t *deep = is_deep ? malloc(depth * sizeof(*deep)) : NULL;
+	uint32_t *names = is_deep ? deep : shallow;
 	struct text previous = {};
 
 	if (depth == 0)
 		buffer_add_string(out, FRAME_NONE);
-	if (depth > sizeof(shallow) / sizeof(*shallow))
-		names = deep = malloc(depth * sizeof(*deep));
 	if (!names) {
 		out->err = out->err ?: -ENOMEM;
 		return;

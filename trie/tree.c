@@ -230,7 +230,7 @@ static void add_rows(struct builder *builder, const struct rows *rows, struct st
 		     const int *metrics)
 {
 	for (size_t i = 0; i < rows_count(rows) && !builder->err; i++) {
-		uint64_t values[SERIES_MAX], any = 0;
+		uint64_t values[SERIES_MAX] = {}, any = 0;
 		const uint32_t *key = rows_key(rows, i);
 		uint32_t node = 0;
 
@@ -252,7 +252,7 @@ static int add_snapshot(struct builder *builder, const struct series *series,
 {
 	const struct schema *schema = snapshot->sheet.schema;
 	struct step steps[FIELDS_MAX];
-	int metrics[SERIES_MAX];
+	int metrics[SERIES_MAX] = {};
 
 	for (size_t s = 0; s < builder->n_series; s++) {
 		metrics[s] = -1;

@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+#include <sys/random.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/array.h"
 #include "trie/nodes.h"
 
@@ -101,11 +106,14 @@ static const char *store_name(struct trie *trie, struct text text)
 	return copy;
 }
 
+static uint64_t hash_name(const struct trie *trie, struct text text)
+{
+	return XXH3_64bits_withSeed(text.bytes, text.len, trie->seed);
+}
+
 static uint64_t hash_of_name(const void *trie, uint32_t name)
 {
-	struct text text = name_at(trie, name);
-
-	return hash_bytes(text.bytes, text.len);
+	return hash_name(trie, name_at(trie, name));
 }
 
 static uint64_t hash_node(struct node node)
@@ -132,13 +140,14 @@ static inline bool make_room(struct trie *trie, struct index *index, index_hash_
 static uint32_t fail(struct trie *trie, uint32_t lost)
 {
 	trie->failures++;
+	trie->failing = true;
 	return lost;
 }
 
 static inline bool find_name(const struct trie *trie, struct text text, struct index_probe *probe,
 			     uint32_t *id)
 {
-	*probe = index_probe(&trie->names.index, hash_bytes(text.bytes, text.len));
+	*probe = index_probe(&trie->names.index, hash_name(trie, text));
 	while (index_next(&trie->names.index, probe, id))
 		if (text_equal(name_at(trie, *id), text))
 			return true;
@@ -207,6 +216,9 @@ uint32_t trie_child(struct trie *trie, uint32_t parent, uint32_t name)
 	struct index_probe probe;
 	uint32_t id;
 
+	trie->failing &= parent == NODE_LOST;
+	if (trie->failing)
+		return NODE_LOST;
 	if (find_node(trie, node, &probe, &id))
 		return id;
 	if (!has_room || !put_node(trie, node))
@@ -277,6 +289,8 @@ struct trie *trie_create(void)
 	if (!trie)
 		return NULL;
 	atomic_init(&trie->refs, 1);
+	if (getrandom(&trie->seed, sizeof(trie->seed), GRND_NONBLOCK) < 0)
+		trie->seed = (uintptr_t)trie;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		trie_name(trie, text_of(names[i]));
 	trie_child(trie, NODE_ROOT, NAME_EMPTY);

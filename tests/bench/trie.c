@@ -97,6 +97,7 @@ static void ingest(struct profile *profile, uint64_t paths)
 		times[1] = cpu_ns();
 		snapshot = profile_snapshot(profile);
 		times[2] = cpu_ns();
+		check(snapshot ? 0 : explain_oom(&why));
 		longest_commit = MAX(longest_commit, times[1] - times[0]);
 		longest_snapshot = MAX(longest_snapshot, times[2] - times[1]);
 	}

@@ -154,7 +154,9 @@ static void assert_losses_are_counted(struct snapshot *snapshot, const struct ev
 {
 	SNAPSHOT *named =
 		query(snapshot, "not-process~lost not-path~lost not-stack~lost not-syscall~lost");
+	SNAPSHOT *shifted = query(snapshot, "process=[lost] not-pid=[lost],[other]");
 
+	assert_int_equal(snapshot_info(shifted)->n_rows, 0);
 	assert_totals(snapshot, log);
 	if (snapshot_info(named)->n_rows != snapshot_info(snapshot)->n_rows)
 		assert_true(snapshot_tally(snapshot, "lost_no_memory") > 0);
