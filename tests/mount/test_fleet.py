@@ -7,6 +7,7 @@ import json
 import os
 import re
 import threading
+import time
 import urllib.parse
 import urllib.request
 
@@ -127,18 +128,19 @@ def asked_directory(mount, output):
 
 def test_hourly_files_sum_to_last_night(iorfs):
     hours = {"yesterday 22:00": 1, "yesterday 23:00": 2, "today 06:00": 4, "today 07:00": 8}
+    at_noon = {"TZ": f"ZONE{time.gmtime().tm_hour - 12:+}"}
     steps = "".join(f"kill -STOP $$; {WRITE.format(count)}; " for count in hours.values())
     process = iorfs.spawn(steps + "kill -STOP $$")
     process.wait_stopped()
     live = iorfs.attach(process)
     for hour in hours:
         process.step()
-        iorfs.sh([FLEET / "rotate.sh", live.path, "archive", hour])
+        iorfs.sh([FLEET / "rotate.sh", live.path, "archive", hour], env=at_noon)
     assert len(os.listdir(iorfs.dir / "archive")) == 4
     assert os.listdir(live / "snapshots") == []
 
     mount = iorfs.empty()
-    output = iorfs.sh([FLEET / "last-night.sh", mount.path, "archive"])
+    output = iorfs.sh([FLEET / "last-night.sh", mount.path, "archive"], env=at_noon)
     night = asked_directory(mount, output)
     assert "/data" in output
     by_hour = mount.collapsed(f"{night}/name=data/by=snapshot/bytes-written.collapsed")
@@ -194,11 +196,13 @@ def test_each_cpu_sample_is_pushed_to_pyroscope_once(iorfs, pyroscope):
     def pushed():
         return sum(sum(parse_collapsed(body).values()) for _, _, body in pyroscope.pushes)
 
+    def taken():
+        return mount.total("cpu/by-stack/samples.collapsed")
+
     for _ in range(2):
+        before = pushed()
         process.step()
-        taken = mount.total("cpu/by-stack/samples.collapsed")
-        wait_for(lambda: pushed() >= taken, what="a push")
-        assert pushed() == taken > 0
+        wait_for(lambda: pushed() == taken() > before, what="a push of just the new samples")
     for path, query, body in pyroscope.pushes:
         start, end = int(query.pop("from")), int(query.pop("until"))
         assert path == "/ingest" and 1_600_000_000 < start <= end
