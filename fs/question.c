@@ -98,12 +98,20 @@ static int choose_sources(struct question *question, struct mount *mount, const 
 	if (err)
 		return err;
 
-	for (size_t i = 0; i < sources->count; i++)
-		if (selection_matches_word(selection, text_of(sources->items[i]->name)))
-			sources->items[kept++] = sources->items[i];
-		else
-			stored_unref(sources->items[i]);
+	for (size_t i = 0; i < sources->count; i++) {
+		struct stored *source = sources->items[i];
+		int chosen = err ?: selection_matches_word(selection, text_of(source->name), why);
+
+		if (chosen > 0) {
+			sources->items[kept++] = source;
+		} else {
+			stored_unref(source);
+			err = chosen;
+		}
+	}
 	sources->count = kept;
+	if (err)
+		return err;
 	return kept ? 0 : explain(why, -ENOENT, "no snapshot matches: ls snapshots/ lists them");
 }
 

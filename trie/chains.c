@@ -13,12 +13,6 @@ struct descent {
 	uint32_t guess; /* what its next node may be */
 };
 
-/* As trie.c hashes it. Only speed depends on that. */
-static uint64_t hash_node(struct node node)
-{
-	return hash_u64((uint64_t)node.parent << 32 | node.name);
-}
-
 static bool step_to(const struct trie *trie, struct chain *chain, size_t id)
 {
 	struct node node;

@@ -1,88 +1,72 @@
 /* SPDX-License-Identifier: MIT */
 #include "trie/inclusive.h"
 
-struct links {
-	uint32_t child;
-	uint32_t sibling;
+#include "base/array.h"
+
+/* Stacks that are climbed side by side, so that their cache misses overlap. */
+#define LANES 16
+
+/* Which stacks of a batch have met a name. */
+struct meeting {
+	uint32_t batch;
+	uint32_t lanes;
 };
 
-static uint32_t function_of(const struct trie *trie, uint32_t node)
+struct climb {
+	const struct sheet *sheet;
+	uint64_t *sums;
+	struct meeting *meetings; /* by name */
+	uint32_t batch;
+	struct row rows[LANES];
+};
+
+static void meet(struct climb *climb, uint32_t name, unsigned lane)
 {
-	return node_at(trie, node).name ?: NAME_NONE;
+	unsigned n_metrics = climb->sheet->rows.n_metrics;
+	struct meeting *meeting = &climb->meetings[name];
+	uint32_t lanes = meeting->batch == climb->batch ? meeting->lanes : 0;
+	uint64_t *sums = &climb->sums[(size_t)name * n_metrics];
+
+	if (lanes >> lane & 1)
+		return;
+	*meeting = (struct meeting){ climb->batch, lanes | 1U << lane };
+	for (unsigned m = 0; m < n_metrics; m++)
+		sums[m] += climb->rows[lane].values[m];
 }
 
-/* A walk in depth, with the number of frames of each name that are open above it. */
-static void keep_outermost(const struct trie *trie, const struct links *links, uint32_t *open,
-			   bool *outermost)
+static void climb_batch(struct climb *climb, unsigned column, unsigned count)
 {
-	for (uint32_t node = links[NODE_ROOT].child; node != NODE_ROOT;) {
-		outermost[node] = open[function_of(trie, node)]++ == 0;
-		if (links[node].child) {
-			node = links[node].child;
-			continue;
+	const struct trie *trie = climb->sheet->trie;
+
+	climb->batch++;
+	for (uint32_t active = (1U << count) - 1; active;)
+		for (uint32_t rest = active; rest; rest &= rest - 1) {
+			unsigned lane = (unsigned)__builtin_ctz(rest);
+			uint32_t *at = &climb->rows[lane].key[column];
+			struct node node = node_at(trie, *at);
+
+			__builtin_prefetch(segments_at(&trie->nodes, node.parent));
+			meet(climb, node.name ?: NAME_NONE, lane);
+			*at = node.parent;
+			active &= ~((uint32_t)(node.parent == NODE_ROOT) << lane);
 		}
-		for (; node != NODE_ROOT; node = node_at(trie, node).parent) {
-			open[function_of(trie, node)]--;
-			if (links[node].sibling) {
-				node = links[node].sibling;
-				break;
-			}
-		}
+}
+
+uint64_t *inclusive_sums(const struct sheet *sheet, unsigned column)
+{
+	const struct rows *rows = &sheet->rows;
+	CLEANUP(free) uint64_t *sums = calloc(sheet->n_names, rows->n_metrics * sizeof(*sums));
+	CLEANUP(free) struct meeting *meetings = calloc(sheet->n_names, sizeof(*meetings));
+	struct climb climb = { sheet, sums, meetings };
+
+	if (!sums || !meetings)
+		return NULL;
+	for (size_t first = 0; first < rows_count(rows); first += LANES) {
+		unsigned count = (unsigned)MIN(rows_count(rows) - first, LANES);
+
+		for (unsigned lane = 0; lane < count; lane++)
+			rows_get(rows, first + lane, &climb.rows[lane]);
+		climb_batch(&climb, column, count);
 	}
-}
-
-static int find_outermost(struct inclusive *inclusive)
-{
-	const struct sheet *sheet = inclusive->sheet;
-	CLEANUP(free) struct links *links = calloc(sheet->n_nodes, sizeof(*links));
-	CLEANUP(free) uint32_t *open = calloc(sheet->n_names, sizeof(*open));
-	bool *used = inclusive->outermost;
-
-	if (!links || !open)
-		return -ENOMEM;
-	for (size_t i = 0; i < rows_count(&sheet->rows); i++)
-		used[rows_key(&sheet->rows, i)[inclusive->column]] = true;
-	for (uint32_t node = sheet->n_nodes - 1; node > NODE_ROOT; node--) {
-		uint32_t parent = node_at(sheet->trie, node).parent;
-
-		if (!used[node])
-			continue;
-		used[parent] |= parent != NODE_ROOT;
-		links[node].sibling = links[parent].child;
-		links[parent].child = node;
-	}
-	keep_outermost(sheet->trie, links, open, used);
-	return 0;
-}
-
-int inclusive_init(struct inclusive *inclusive, const struct sheet *sheet, unsigned column)
-{
-	*inclusive = (struct inclusive){ sheet, column, calloc(sheet->n_nodes, sizeof(bool)) };
-	if (!inclusive->outermost || find_outermost(inclusive) < 0)
-		return -ENOMEM;
-	inclusive->sums = malloc(sheet->n_nodes * sizeof(*inclusive->sums));
-	return inclusive->sums ? 0 : -ENOMEM;
-}
-
-void inclusive_deinit(struct inclusive *inclusive)
-{
-	free(inclusive->outermost);
-	free(inclusive->sums);
-}
-
-void inclusive_sum(struct inclusive *inclusive, unsigned metric)
-{
-	const struct sheet *sheet = inclusive->sheet;
-	uint64_t *sums = inclusive->sums;
-
-	memset(sums, 0, sheet->n_nodes * sizeof(*sums));
-	for (size_t i = 0; i < rows_count(&sheet->rows); i++)
-		sums[rows_key(&sheet->rows, i)[inclusive->column]] +=
-			rows_value(&sheet->rows, i, metric);
-	for (uint32_t node = sheet->n_nodes - 1; node > NODE_ROOT; node--) {
-		uint32_t parent = node_at(sheet->trie, node).parent;
-
-		if (parent != NODE_ROOT)
-			sums[parent] += sums[node];
-	}
+	return TAKE(sums);
 }

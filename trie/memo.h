@@ -19,23 +19,23 @@ struct memo {
 void memo_deinit(struct memo *memo);
 uint32_t *memo_add_page(struct memo *memo, size_t page);
 
-static inline bool memo_has_page(const struct memo *memo, size_t page)
+static inline uint32_t *memo_page(const struct memo *memo, size_t page)
 {
-	return page < memo->n_pages && memo->pages[page];
+	return memo->pages && page < memo->n_pages ? memo->pages[page] : NULL;
 }
 
 static inline uint32_t memo_get(const struct memo *memo, uint32_t id)
 {
-	return memo_has_page(memo, id / MEMO_PAGE) ? memo->pages[id / MEMO_PAGE][id % MEMO_PAGE]
-						   : 0;
+	const uint32_t *page = memo_page(memo, id / MEMO_PAGE);
+
+	return page ? page[id % MEMO_PAGE] : 0;
 }
 
 /* Without memory it forgets, and returns false. */
 static inline bool memo_set(struct memo *memo, uint32_t id, uint32_t value)
 {
 	size_t number = id / MEMO_PAGE;
-	uint32_t *page =
-		memo_has_page(memo, number) ? memo->pages[number] : memo_add_page(memo, number);
+	uint32_t *page = memo_page(memo, number) ?: memo_add_page(memo, number);
 
 	if (page)
 		page[id % MEMO_PAGE] = value;

@@ -72,6 +72,11 @@ static inline struct node node_at(const struct trie *trie, uint32_t node)
 	return segments_at(&trie->nodes, node)->node;
 }
 
+static inline uint64_t hash_node(struct node node)
+{
+	return hash_u64((uint64_t)node.parent << 32 | node.name);
+}
+
 static inline struct text name_at(const struct trie *trie, uint32_t name)
 {
 	const char *bytes = segments_at(&trie->names, name)->name;

@@ -27,6 +27,7 @@ struct profile {
 
 	/* The writer's alone. */
 	struct rows queued_rows;
+	bool queue_is_summed;
 	struct ledger queued_ledger;
 	uint64_t trie_failures; /* those that are in the ledger */
 	struct windows windows;
@@ -96,14 +97,25 @@ size_t profile_memory(const struct profile *profile)
 	return profile->memory;
 }
 
+/* Into new rows: in an index over the list, the repeats of a key would take quadratic time. */
+static void sum_queue(struct profile *profile)
+{
+	DEINIT(rows_deinit) struct rows listed = profile->queued_rows;
+
+	ledger_take_losses(&profile->queued_ledger, &listed);
+	rows_init(&profile->queued_rows, profile->schema);
+	rows_add_all(&profile->queued_rows, &listed);
+	profile->queue_is_summed = true;
+}
+
 void profile_add(struct profile *profile, const uint32_t *key, const uint64_t *values)
 {
-	struct rows *queue = &profile->queued_rows;
-
-	if (queue->index.slots || rows_count(queue) >= QUEUE_LISTED_MAX)
-		rows_add(queue, key, values);
+	if (!profile->queue_is_summed && rows_count(&profile->queued_rows) == QUEUE_LISTED_MAX)
+		sum_queue(profile);
+	if (profile->queue_is_summed)
+		rows_add(&profile->queued_rows, key, values);
 	else
-		rows_append(queue, key, values);
+		rows_append(&profile->queued_rows, key, values);
 }
 
 void profile_tally(struct profile *profile, const char *name, uint64_t amount)
@@ -220,6 +232,7 @@ static void publish(struct profile *profile)
 
 	windows_add(&profile->windows, sheet->trie, rows, ledger);
 	rows_deinit(rows);
+	profile->queue_is_summed = false;
 	ledger_clear(ledger);
 	ledger->n_tallies = 0;
 }
@@ -242,6 +255,7 @@ int profile_merge(struct profile *profile, const struct snapshot *snapshot, stru
 
 	if (err)
 		return err;
+	sum_queue(profile);
 	merge_rows(&merge, &snapshot->sheet);
 	ledger_add(&profile->queued_ledger, &snapshot->sheet.ledger);
 	profile_commit(profile);

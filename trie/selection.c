@@ -278,14 +278,17 @@ int selection_apply(const struct selection *selection, struct snapshot *snapshot
 	return err ? err : sheet_freeze(&sieve->result, out, why);
 }
 
-bool selection_matches_word(const struct selection *selection, struct text word)
+int selection_matches_word(const struct selection *selection, struct text word, struct why *why)
 {
 	for (size_t i = 0; i < selection->n_filters; i++) {
 		DEINIT(matcher_deinit) struct matcher matcher;
+		int err = matcher_init(&matcher, &selection->filters[i], NULL, why);
+		bool taken = !err && matcher_takes_word(&matcher, word);
 
-		if (matcher_init(&matcher, &selection->filters[i], NULL, NULL) < 0 ||
-		    !matcher_takes_word(&matcher, word))
-			return false;
+		if (!err)
+			err = matcher_check(&matcher, why);
+		if (err || !taken)
+			return err;
 	}
-	return true;
+	return 1;
 }

@@ -24,5 +24,5 @@ int selection_check(const struct selection *selection, const struct schema *sche
 int selection_apply(const struct selection *selection, struct snapshot *snapshot,
 		    struct snapshot **out, struct why *why);
 
-/* Which of the names "snapshot=A,B" or "snapshot~RE" choose: whether all filters hold for word. */
-bool selection_matches_word(const struct selection *selection, struct text word);
+/* For "snapshot=A,B" and "snapshot~RE": 1 if all filters hold for word, 0 if not, or -errno. */
+int selection_matches_word(const struct selection *selection, struct text word, struct why *why);

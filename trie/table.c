@@ -42,7 +42,7 @@ struct builder {
 	size_t ends_capacity;
 	struct side after;
 	struct side before;
-	struct inclusive inclusive;
+	uint64_t *inclusive; /* by a name of the snapshot */
 	int err;
 };
 
@@ -60,7 +60,7 @@ static void builder_deinit(struct builder *builder)
 	memo_deinit(&builder->rows);
 	side_deinit(&builder->after);
 	side_deinit(&builder->before);
-	inclusive_deinit(&builder->inclusive);
+	free(builder->inclusive);
 }
 
 static const struct field *nth_field(const struct table *table, size_t nth)
@@ -165,39 +165,24 @@ static uint64_t *sum_rows(struct builder *builder, const struct side *side)
 	return sums;
 }
 
-static uint32_t function_row(struct builder *builder, uint32_t node)
-{
-	uint32_t name = word_of(builder->table, &builder->after, 0, node);
-
-	return row_of(builder, pairs_add(&builder->pairs, 0, name));
-}
-
-/* Gives a row to each function that is never a leaf. */
-static void add_callers(struct builder *builder)
+/* Gives each function of any stack its row, and with sums also its totals there. */
+static void place_functions(struct builder *builder, uint64_t *sums)
 {
 	const struct sheet *sheet = builder->after.sheet;
+	size_t size = sheet->schema->n_metrics * sizeof(*sums);
+	static const uint64_t zeros[METRICS_MAX];
 
-	builder->err =
-		inclusive_init(&builder->inclusive, sheet, nth_field(builder->table, 0)->column);
-	for (uint32_t node = 0; !builder->err && node < sheet->n_nodes; node++)
-		if (builder->inclusive.outermost[node])
-			function_row(builder, node);
-}
+	for (uint32_t name = 0; name < sheet->n_names; name++) {
+		const uint64_t *values = &builder->inclusive[name * sheet->schema->n_metrics];
+		uint32_t word, row;
 
-static uint64_t *sum_inclusive(struct builder *builder)
-{
-	const struct sheet *sheet = builder->after.sheet;
-	size_t n_metrics = sheet->schema->n_metrics;
-	uint64_t *sums = allocate_columns(builder, n_metrics);
-
-	for (unsigned m = 0; sums && m < n_metrics; m++) {
-		inclusive_sum(&builder->inclusive, m);
-		for (uint32_t node = 0; node < sheet->n_nodes; node++)
-			if (builder->inclusive.outermost[node])
-				sums[function_row(builder, node) * n_metrics + m] +=
-					builder->inclusive.sums[node];
+		if (memcmp(values, zeros, size) == 0)
+			continue;
+		word = trie_name(builder->table->own, name_at(sheet->trie, name));
+		row = row_of(builder, pairs_add(&builder->pairs, 0, word));
+		if (sums)
+			memcpy(&sums[row * sheet->schema->n_metrics], values, size);
 	}
-	return sums;
 }
 
 struct latency_source {
@@ -293,15 +278,22 @@ static int fill(struct builder *builder, const struct table_spec *spec)
 	sort_rows(builder, &builder->after, &spec->snapshot->sheet);
 	if (spec->before)
 		sort_rows(builder, &builder->before, &spec->before->sheet);
-	if (inclusive && !failed(builder))
-		add_callers(builder);
+	if (inclusive) {
+		builder->inclusive =
+			inclusive_sums(builder->after.sheet, nth_field(table, 0)->column);
+		if (!builder->inclusive)
+			return -ENOMEM;
+		place_functions(builder, NULL);
+	}
 	if (failed(builder))
 		return -ENOMEM;
 	table->values = sum_rows(builder, &builder->after);
 	if (spec->before)
 		table->before = sum_rows(builder, &builder->before);
 	if (inclusive)
-		table->inclusive = sum_inclusive(builder);
+		table->inclusive = allocate_columns(builder, table->schema->n_metrics);
+	if (table->inclusive)
+		place_functions(builder, table->inclusive);
 	if (spec->percentiles && find_latency(table->schema, &latency))
 		table->percentiles_ns = find_percentiles(builder, &latency);
 	return failed(builder) ? -ENOMEM : 0;

@@ -116,11 +116,6 @@ static uint64_t hash_of_name(const void *trie, uint32_t name)
 	return hash_name(trie, name_at(trie, name));
 }
 
-static uint64_t hash_node(struct node node)
-{
-	return hash_u64((uint64_t)node.parent << 32 | node.name);
-}
-
 static uint64_t hash_of_node(const void *trie, uint32_t node)
 {
 	return hash_node(node_at(trie, node));

@@ -204,6 +204,18 @@ TEST(ingest_without_memory_keeps_the_totals_and_counts_the_loss)
 	}
 }
 
+TEST(a_word_is_never_passed_over_for_want_of_memory)
+{
+	CLEANUP(selection_destroy) struct selection *selection = selection_create();
+
+	assert_int_equal(selection_add(selection, "snapshot~^a", NULL), 0);
+	for (struct failing failing = {}; failing_next(&failing);) {
+		int chosen = selection_matches_word(selection, text_of("a"), NULL);
+
+		assert_int_equal(chosen, failing_stop(&failing) ? -ENOMEM : 1);
+	}
+}
+
 TEST(a_reset_without_memory_changes_nothing)
 {
 	for (struct failing failing = {}; !failing.done;) {
