@@ -90,7 +90,7 @@ static int load(struct by_bpf *bpf, uint64_t min_ns, struct why *why)
 
 	if (err)
 		return err;
-	bpf->skeleton = locks_bpf__open();
+	bpf->skeleton = locks_bpf__open_opts(object_options());
 	if (!bpf->skeleton)
 		return object_explain(-errno, "open the BPF programs", why);
 	bpf->skeleton->rodata->min_ns = min_ns;

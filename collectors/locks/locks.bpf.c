@@ -439,8 +439,8 @@ static __always_inline void count_wait_so_far(__u64 turn, struct task_struct *ta
 SEC("iter.s/task")
 int census(struct bpf_iter__task *context)
 {
-	static struct arguments arguments; /* it has little stack, and never runs twice at once */
-	static struct waits waits;
+	static struct waits waits; /* it has little stack, and never runs twice at once */
+	struct arguments arguments;
 	struct task_struct *task = context->task;
 	__u64 turn = journal_turn(), from_ns, now_ns;
 	const struct pt_regs *regs;

@@ -58,6 +58,11 @@ static int start(const struct collector_env *env, const char *const *values, voi
 		err = parse_time(values[OPTION_MIN], &min_ns, why);
 	if (!err)
 		err = locks->backend->start(env, min_ns, &locks->state, why);
+	if (err == -EMFILE)
+		return explain(
+			why, err,
+			"too few descriptors are left for locks with backend=%s: raise the limit on open files (ulimit -n, LimitNOFILE=)",
+			locks->backend->name);
 	if (!err)
 		*state = TAKE(locks);
 	return err;

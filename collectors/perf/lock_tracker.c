@@ -290,46 +290,49 @@ static void end_file(struct lock_tracker *tracker, const struct hit *hit)
 	add(tracker, &waits);
 }
 
-static struct open_wait *find_contention(struct lock_thread *thread, uint64_t address)
+static bool awaits(const struct open_wait *wait, uint64_t address)
 {
-	for (size_t i = LOCK_CLASS_KERNEL; i < OPEN_WAITS; i++)
-		if (thread->waits[i].began_ns && thread->waits[i].call.address == address)
-			return &thread->waits[i];
-	return NULL;
+	return wait->began_ns && wait->call.address == address;
 }
 
-static struct open_wait *oldest_spin(struct lock_thread *thread)
+/* The place for a spin on that lock: its own, a free one, or else that of the oldest. */
+static struct open_wait *spin_place(struct lock_thread *thread, uint64_t address)
 {
 	struct open_wait *oldest = &thread->waits[OPEN_WAITS - 1];
 
-	for (size_t i = LOCK_CLASS_KERNEL + 1; i < OPEN_WAITS; i++)
+	for (size_t i = LOCK_CLASS_KERNEL + 1; i < OPEN_WAITS; i++) {
+		if (awaits(&thread->waits[i], address))
+			return &thread->waits[i];
 		if (thread->waits[i].began_ns < oldest->began_ns)
 			oldest = &thread->waits[i];
+	}
 	return oldest;
 }
 
 static void begin_contention(struct lock_tracker *tracker, const struct hit *hit)
 {
-	struct open_wait *wait = find_contention(hit->thread, hit->values[0]);
+	uint64_t address = hit->values[0];
 	uint32_t flags = (uint32_t)hit->values[1];
 	bool spins = contention_only_spins(flags);
+	struct open_wait *wait =
+		spins ? spin_place(hit->thread, address) : &hit->thread->waits[LOCK_CLASS_KERNEL];
 
-	if (!wait || spins) {
-		if (!wait)
-			wait = spins ? oldest_spin(hit->thread)
-				     : &hit->thread->waits[LOCK_CLASS_KERNEL];
+	if (spins || !awaits(wait, address)) {
 		tracker->unpaired += wait->began_ns != 0;
-		begin(wait, hit, (struct lock_call){ LOCK_CLASS_KERNEL, 0, hit->values[0], flags });
+		begin(wait, hit, (struct lock_call){ LOCK_CLASS_KERNEL, 0, address, flags });
 	}
 	take_stacks(tracker, wait, hit->sample);
 }
 
+/* A semaphore starts with the spinlock that guards it, so both may wait at one address. */
 static void end_contention(struct lock_tracker *tracker, const struct hit *hit)
 {
-	struct open_wait *wait = find_contention(hit->thread, hit->values[0]);
+	struct open_wait *wait = spin_place(hit->thread, hit->values[0]);
 	struct lock_waits waits;
 
-	if (!wait)
+	if (!awaits(wait, hit->values[0]))
+		wait = &hit->thread->waits[LOCK_CLASS_KERNEL];
+	if (!awaits(wait, hit->values[0]))
 		return;
 	take_stacks(tracker, wait, hit->sample);
 	waits = end(tracker, wait, hit->sample);

@@ -248,20 +248,37 @@ static void timeouts(void)
 	start(argument(0), time_out);
 }
 
+/* Each is born of the last, so one that is missed hides all that follow. */
+static void *descend(void *late_left)
+{
+	long left = (long)late_left;
+	pthread_t child;
+
+	if (left < 0 && read(0, &(char){ 0 }, 1) >= 0) {
+		pthread_setname_np(pthread_self(), "late");
+		left = argument(0);
+	}
+	if (left == 0) {
+		sem_post(&free_slots);
+		return NULL;
+	}
+	time_out();
+	check(!pthread_create(&child, NULL, descend, (void *)(left < 0 ? left : left - 1)));
+	pthread_detach(child);
+	return NULL;
+}
+
 static void churn(void)
 {
+	pthread_t first;
+
+	sem_init(&free_slots, 0, 0);
 	puts("ready");
 	fflush(stdout);
 	fcntl(0, F_SETFL, O_NONBLOCK);
-	while (read(0, &(char){ 0 }, 1) < 0) {
-		start(argument(0), time_out);
-		join_all();
-	}
-	for (int round = 0; round < 50; round++) {
-		pthread_setname_np(pthread_self(), "late");
-		start(argument(0), time_out);
-		join_all();
-	}
+	check(!pthread_create(&first, NULL, descend, (void *)-1L));
+	pthread_detach(first);
+	take_slot();
 }
 
 FRAME void lock_file(int fd, int by_fcntl, int type)
@@ -369,7 +386,7 @@ static const struct {
 	{ "idle", "THREADS US ITEMS US: a queue, and a worker that waits for items", 4, idle },
 	{ "kinds", ": an rwlock, a semaphore, a barrier, a bare futex and a join", 0, kinds },
 	{ "timeouts", "THREADS WAITS US: on bare_word; with 0 they return at once", 3, timeouts },
-	{ "churn", "THREADS WAITS US: those again and again; after input, 50 times as late", 3,
+	{ "churn", "THREADS WAITS US: one such thread after another; after input, so many more", 3,
 	  churn },
 	{ "file", "PATH BY_FCNTL: one wait; it ends after a byte of input", 2, hold_file },
 	{ "mappers", "THREADS MAPPINGS: contend in the kernel", 2, mappers },

@@ -47,6 +47,31 @@ static struct text last_user_frame(struct text stack)
 	return frame;
 }
 
+static bool implements_a_lock(struct text frame)
+{
+	static const char *const parts[] = { "futex_", "lll_", "pthread_", "sem_wait", "sem_post" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (memmem(frame.bytes, frame.len, parts[i], strlen(parts[i])))
+			return true;
+	return false;
+}
+
+/* The outermost of the C library's locking functions that end at leaf; or else leaf. */
+static struct text locking_call(struct text stack, struct text leaf)
+{
+	struct text call = leaf;
+
+	for (struct text frame = leaf; frame.bytes > stack.bytes;
+	     frame = frame_at(stack, frame.bytes - 1)) {
+		if (implements_a_lock(frame))
+			call = frame;
+		else if (!lacks_symbol(frame))
+			break;
+	}
+	return call;
+}
+
 /* The first named frame from where the stack parts with the one most like it. */
 static struct text telling_frame(struct text stack, const struct text *others, size_t n_others)
 {
@@ -62,7 +87,7 @@ static struct text telling_frame(struct text stack, const struct text *others, s
 			shared = MAX(shared, len);
 	}
 	if (!shared)
-		return last_user_frame(stack);
+		return locking_call(stack, last_user_frame(stack));
 	frame = frame_at(stack, stack.bytes + shared);
 	while (lacks_symbol(frame) && end_of(frame) < end_of(stack))
 		frame = frame_at(stack, end_of(frame) + 1);
@@ -108,13 +133,17 @@ void stack_add_abridged(struct buffer *out, struct text stack, const struct text
 			size_t n_others, size_t width)
 {
 	struct abridged abridged = { stack };
-	struct text frame = last_user_frame(stack);
+	struct text call = locking_call(stack, last_user_frame(stack)), frame = call;
 
+	/* Who takes a lock says more than how. */
+	if (call.bytes > stack.bytes && implements_a_lock(call))
+		frame = frame_at(stack, call.bytes - 1);
 	if (terminal_width(stack) <= width || !keep(&abridged, frame, width)) {
 		terminal_add_elided(out, stack, width);
 		return;
 	}
 	keep(&abridged, telling_frame(stack, others, n_others), width);
+	keep(&abridged, call, width);
 	while (frame.bytes > stack.bytes) {
 		struct text caller = frame_at(stack, frame.bytes - 1);
 

@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += [['locks-tracker', files('tracker.c'), perf]]
