@@ -143,12 +143,6 @@ static void tally_losses(struct offcpu *offcpu)
 	offcpu->tallied = now;
 }
 
-/* Whatever keeps a switch from being seen can hide an exit too. */
-static bool may_lack_ends(const struct sched_losses *losses)
-{
-	return losses->readings || losses->switches || losses->inferred;
-}
-
 /* Only with settle do the waits that go on count, and threads/ get its rows. */
 static void collect(struct offcpu *offcpu, bool settle)
 {
@@ -168,7 +162,8 @@ static void collect(struct offcpu *offcpu, bool settle)
 	stacks_drained(offcpu->rows.stacks, now_ns, sched_programs_skips(offcpu->programs));
 	tally_losses(offcpu);
 	if (settle && !err)
-		ledger_settle(offcpu->rows.ledger, now_ns, may_lack_ends(&offcpu->tallied));
+		ledger_settle(offcpu->rows.ledger, now_ns,
+			      sched_programs_may_lack_ends(offcpu->programs));
 	profile_commit(offcpu->env->profiles[PROFILE_OFFCPU]);
 	profile_commit(offcpu->env->profiles[PROFILE_THREADS]);
 }

@@ -225,6 +225,14 @@ struct sched_losses sched_programs_losses(const struct sched_programs *programs)
 	return *(const volatile struct sched_losses *)&programs->skeleton->bss->losses;
 }
 
+bool sched_programs_may_lack_ends(const struct sched_programs *programs)
+{
+	struct sched_losses losses = sched_programs_losses(programs);
+
+	return losses.readings || losses.switches || losses.inferred ||
+	       object_misses(programs->skeleton->obj);
+}
+
 void sched_programs_status(const struct sched_programs *programs, struct buffer *out)
 {
 	buffer_printf(out, "stack_hook %s\n", hook_names[programs->hook]);

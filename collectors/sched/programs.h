@@ -29,5 +29,8 @@ struct journal *sched_programs_journal(struct sched_programs *programs);
 const struct stack_skips *sched_programs_skips(const struct sched_programs *programs);
 struct sched_losses sched_programs_losses(const struct sched_programs *programs);
 
+/* Whether the end of a thread may have gone unreported: some other event has. */
+bool sched_programs_may_lack_ends(const struct sched_programs *programs);
+
 /* Appends lines for status. */
 void sched_programs_status(const struct sched_programs *programs, struct buffer *out);

@@ -101,11 +101,15 @@ static __always_inline void stack_copy(struct stack_record *record, struct task_
 	record->flags = STACK_HAS_REGISTERS;
 #pragma nounroll
 	for (__u64 at = 0; at < STACK_USER_BYTES; at += STACK_CHUNK_BYTES) {
-		void *to = record->bytes + at, *from = (void *)(span->bottom + at);
+		void *to, *from = (void *)(span->bottom + at);
 		long err;
 
-		if (at >= READ_ONCE(span->bytes))
+		/* A verifier that merges the rounds of a loop needs the bound spelled out. */
+		barrier_var(at);
+		if (at > STACK_USER_BYTES - STACK_CHUNK_BYTES || at >= READ_ONCE(span->bytes))
 			break;
+		barrier_var(at);
+		to = record->bytes + at;
 		err = is_current ? bpf_probe_read_user(to, STACK_CHUNK_BYTES, from)
 				 : bpf_copy_from_user_task(to, STACK_CHUNK_BYTES, from, task, 0);
 		if (!err)

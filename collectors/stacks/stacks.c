@@ -24,7 +24,7 @@ struct stacks {
 	struct address_slot slots[ADDRESS_SLOTS];
 };
 
-static struct symbols *symbols_of(const struct stacks *stacks)
+struct symbols *stacks_symbols(const struct stacks *stacks)
 {
 	return perf_tasks_symbols(events_tasks(stacks->events));
 }
@@ -41,7 +41,7 @@ int stacks_open(const struct collector_env *env, struct profile *profile, struct
 	err = events_open(env, &(struct events_config){}, &stacks->events, why);
 	if (err)
 		return err;
-	stacks->walker = walker_create(symbols_of(stacks));
+	stacks->walker = walker_create(stacks_symbols(stacks));
 	if (!stacks->walker)
 		return explain_oom(why);
 	*out = TAKE(stacks);
@@ -79,7 +79,7 @@ static bool names_tracing(struct stacks *stacks, uint64_t address)
 	static const char *const prefixes[] = { "bpf_", "__bpf_", "__traceiter_", "perf_trace_" };
 	DEINIT(buffer_deinit) struct buffer name = {};
 
-	if (!symbols_kernel_name(symbols_of(stacks), address, &name))
+	if (!symbols_kernel_name(stacks_symbols(stacks), address, &name))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (after_prefix(buffer_string(&name), prefixes[i]))

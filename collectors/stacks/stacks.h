@@ -5,6 +5,7 @@
 #include "collectors/stacks/record.h"
 
 struct space;
+struct symbols;
 
 /*
  * Turns the stacks that a BPF program captured with stacks.bpf.h into nodes of one profile. It
@@ -32,6 +33,8 @@ DEFINE_CLEANUP(struct stacks *, stacks_close)
 /* From the collector's rescope(). */
 int stacks_rescope(struct stacks *stacks, struct why *why);
 int stacks_wake_fd(const struct stacks *stacks);
+/* Borrowed. */
+struct symbols *stacks_symbols(const struct stacks *stacks);
 
 /*
  * The frames from root to leaf, without those of tracing itself; never NODE_ROOT. NULL gives

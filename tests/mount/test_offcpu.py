@@ -181,6 +181,16 @@ def test_a_wait_that_goes_on_counts_up_to_each_read_and_once(iorfs, began):
     assert mount.total(f"{reads}/by-path/count.collapsed") == 1
 
 
+def test_a_read_has_the_stack_of_each_of_a_thousand_waiting_threads(iorfs):
+    process = iorfs.spawn(waiter("crowd", 1, 600 * 10**6, 1000))
+    await_sleep(process.pid, threads=1001)
+    mount = iorfs.attach(process, *OFFCPU)
+    mount.ctl("reset")
+    time.sleep(0.01)
+    assert len(mount.collapsed(f"{NAPS}/stack=nap/by=tid/duration.collapsed")) == 1000
+    assert mount.losses() == {}
+
+
 def test_a_reset_cuts_a_wait_that_goes_on(iorfs):
     process = iorfs.spawn(["sleep", "100"])
     await_sleep(process.pid)

@@ -29,6 +29,7 @@ static const char *kind_of(const char *frames, uint32_t op, uint32_t value)
 
 static void without_a_stack_the_call_tells_locks_from_idling(void **state)
 {
+	(void)state;
 	assert_string_equal(kind_of("[truncated]", FUTEX_WAIT_PRIVATE, 2), "mutex");
 	assert_string_equal(kind_of("[truncated]", FUTEX_WAIT, FUTEX_WAITERS | 4321), "mutex");
 	assert_string_equal(kind_of("[truncated]", FUTEX_LOCK_PI_PRIVATE, 0), "mutex");
@@ -41,6 +42,7 @@ static void without_a_stack_the_call_tells_locks_from_idling(void **state)
 
 static void the_stack_overrules_the_call(void **state)
 {
+	(void)state;
 	assert_string_equal(
 		kind_of("main;pthread_barrier_wait;futex_wait_[k]", FUTEX_WAIT_PRIVATE, 2),
 		"barrier");
@@ -55,6 +57,7 @@ static void taking_the_mutex_back_after_a_signal_is_contention(void **state)
 {
 	const char *bare = "main;pthread_cond_wait;[libc.so.6];[libc.so.6]";
 
+	(void)state;
 	assert_string_equal(kind_of(bare, GLIBC_WAIT, 0), "cond");
 	assert_string_equal(kind_of(bare, FUTEX_WAIT_PRIVATE, 2), "mutex");
 	assert_string_equal(
@@ -63,6 +66,7 @@ static void taking_the_mutex_back_after_a_signal_is_contention(void **state)
 
 static void a_semaphore_is_known_without_its_name(void **state)
 {
+	(void)state;
 	assert_string_equal(kind_of("main;[libc.so.6];[libc.so.6]", GLIBC_WAIT, 0), "sem");
 	assert_string_equal(kind_of("[truncated];[libc.so.6]", GLIBC_WAIT, 0), "futex");
 	assert_string_equal(kind_of("main;syscall", GLIBC_WAIT, 0), "futex");
@@ -70,6 +74,7 @@ static void a_semaphore_is_known_without_its_name(void **state)
 
 static void a_lock_built_on_a_condition_variable_is_a_lock(void **state)
 {
+	(void)state;
 	assert_string_equal(kind_of("main;take_gil;pthread_cond_timedwait", GLIBC_WAIT, 0),
 			    "mutex");
 }

@@ -56,6 +56,7 @@ static const char two_threads[] = "app 1 1 running=700 futex=100 lock=200\n"
 
 static void a_height_is_the_sum_over_the_wall_time(void **state)
 {
+	(void)state;
 	assert_string_equal(
 		tsv(two_threads, NULL), HEADER
 		"app\t1\t2\t1000\t1.200\t0.000\t0.200\t0.100\t0.000\t0.125\t0.250\t0.125\t0.000\n");
@@ -63,6 +64,7 @@ static void a_height_is_the_sum_over_the_wall_time(void **state)
 
 static void heights_add_up_as_they_are_shown(void **state)
 {
+	(void)state;
 	assert_string_equal(
 		tsv("app 1 1 running=1 disk=1 sleep=1", NULL), HEADER
 		"app\t1\t1\t3\t0.333\t0.000\t0.000\t0.000\t0.334\t0.333\t0.000\t0.000\t0.000\n");
@@ -70,6 +72,7 @@ static void heights_add_up_as_they_are_shown(void **state)
 
 static void under_diff_the_base_is_the_measured_speedup(void **state)
 {
+	(void)state;
 	assert_string_equal(
 		tsv(two_threads, "app 7 7 running=1000 sleep=250"), DIFF_HEADER
 		"app\t1\t2\t1000\t1250\t1.250\t0.000\t0.200\t0.100\t0.000\t-0.075\t0.250\t0.125\t0.150\n");
@@ -77,6 +80,7 @@ static void under_diff_the_base_is_the_measured_speedup(void **state)
 
 static void a_main_thread_that_only_joins_is_no_loss(void **state)
 {
+	(void)state;
 	assert_string_equal(
 		tsv("app 1 1 futex=500\napp 1 2 running=500\napp 1 3 running=500",
 		    "app 7 7 futex=1000\napp 7 8 running=1000"),
@@ -90,6 +94,7 @@ static void each_process_has_a_stack_and_pairs_by_name(void **state)
 			    "cat 3 3 running=5";
 	const char *text = tsv(lines, "app 8 8 running=100\nsh 7 7 sleep=200");
 
+	(void)state;
 	assert_non_null(strstr(text, "other\napp\t2\t1\t50\t100\t2.000\t"));
 	assert_non_null(strstr(text, "\nsh\t1\t1\t100\t200\t2.000\t"));
 	assert_null(strstr(text, "cat"));
@@ -99,6 +104,7 @@ static void each_process_has_a_stack_and_pairs_by_name(void **state)
 
 static void startup_from_before_a_later_window_is_cut(void **state)
 {
+	(void)state;
 	assert_string_equal(
 		tsv("app 1 1 running=100\napp 1 2 startup=5040 running=60", NULL), HEADER
 		"app\t1\t2\t100\t1.600\t0.000\t0.000\t0.000\t0.000\t0.000\t0.400\t0.000\t0.000\n");
@@ -106,6 +112,7 @@ static void startup_from_before_a_later_window_is_cut(void **state)
 
 static void workers_chosen_without_the_main_thread_keep_their_startup(void **state)
 {
+	(void)state;
 	assert_non_null(
 		strstr(tsv("app 1 2 startup=40 running=60", NULL), "app\t1\t1\t100\t0.600"));
 }
@@ -115,6 +122,7 @@ static void folded_threads_still_count(void **state)
 	const char *lines = "app 1 1 running=100\napp 1 2 running=30\napp 1 [other] imbalance=270\n"
 			    "app [other] [other] sleep=7";
 
+	(void)state;
 	assert_string_equal(
 		tsv(lines, NULL), HEADER
 		"app\t1\t4\t100\t1.300\t0.000\t0.000\t0.000\t0.000\t0.000\t0.000\t2.700\t0.000\n");
@@ -131,6 +139,7 @@ static void a_sum_has_a_stack_for_each_snapshot_in_natural_order(void **state)
 	struct snapshot *sum;
 	const char *text;
 
+	(void)state;
 	assert_int_equal(
 		snapshot_sum(runs.parts, (const char *[]){ "t16", "t2" }, 2, SIZE_MAX, &sum, NULL),
 		0);
@@ -143,6 +152,7 @@ static void names_stay_text(void **state)
 {
 	const char *lines = "<b>\033&\t 1 1 running=5";
 
+	(void)state;
 	assert_non_null(strstr(tsv(lines, NULL), "\n<b>%1B&%09\t1\t"));
 	assert_null(strchr(render(render_speedup_txt, snapshot_of(lines), NULL), '\033'));
 	assert_null(strstr(render(render_speedup_svg, snapshot_of(lines), NULL), "<b>"));
@@ -150,6 +160,7 @@ static void names_stay_text(void **state)
 
 static void an_empty_profile_says_so(void **state)
 {
+	(void)state;
 	assert_string_equal(tsv("", NULL), HEADER);
 	assert_non_null(strstr(render(render_speedup_txt, snapshot_of(""), NULL), "No thread"));
 	assert_non_null(strstr(render(render_speedup_svg, snapshot_of(""), NULL), "No thread"));
@@ -160,6 +171,7 @@ static void saturated_times_give_finite_heights(void **state)
 	const char *lines = "app 1 1 running=1\napp 1 [other] sleep=18446744073709551615 disk=9";
 	const char *text = render(render_speedup_svg, snapshot_of(lines), snapshot_of(two_threads));
 
+	(void)state;
 	assert_null(strstr(text, "nan"));
 	assert_null(strstr(text, "inf\""));
 }
