@@ -123,7 +123,7 @@ static int load_gate(struct cpu *cpu, struct scope *scope, struct why *why)
 
 	if (err)
 		return err;
-	cpu->gate = gate_bpf__open();
+	cpu->gate = gate_bpf__open_opts(object_options());
 	if (!cpu->gate)
 		return object_explain(-errno, "open the BPF programs", why);
 	err = scope_share(scope, cpu->gate->obj, why);

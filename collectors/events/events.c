@@ -15,6 +15,7 @@
 struct events {
 	const struct collector_env *env;
 	void (*sample)(void *context, const struct perf_sample *sample);
+	void (*lost)(void *context);
 	void *context;
 
 	struct symbols *symbols;
@@ -37,6 +38,34 @@ struct events {
 	struct rings rings;
 };
 
+/* One for all who follow live tasks, so that a binary and the kernel's names are read once. */
+static struct {
+	pthread_mutex_t lock;
+	struct symbols *symbols;
+	unsigned users;
+} shared = { PTHREAD_MUTEX_INITIALIZER };
+
+static int borrow_symbols(struct symbols **out, struct why *why)
+{
+	GUARD(&shared.lock);
+	int err = shared.users ? 0
+			       : symbols_create(&(struct symbols_options){}, &shared.symbols, why);
+
+	if (err)
+		return err;
+	shared.users++;
+	*out = shared.symbols;
+	return 0;
+}
+
+static void return_symbols(void)
+{
+	GUARD(&shared.lock);
+
+	if (--shared.users == 0)
+		symbols_destroy(TAKE(shared.symbols));
+}
+
 static int watch_cpus(struct events *events, struct why *why)
 {
 	struct epoll_event event = { .events = EPOLLIN };
@@ -51,7 +80,6 @@ static int watch_cpus(struct events *events, struct why *why)
 int events_open(const struct collector_env *env, const struct events_config *config,
 		struct events **out, struct why *why)
 {
-	const struct symbols_options options = {};
 	CLEANUP(events_close) struct events *events = NULL;
 	int err;
 
@@ -62,6 +90,7 @@ int events_open(const struct collector_env *env, const struct events_config *con
 		return explain_oom(why);
 	events->env = env;
 	events->sample = config->sample;
+	events->lost = config->lost;
 	events->context = config->context;
 	events->hotplug_fd = -1;
 	events->realtime_base_ns = realtime_ns() - monotonic_ns();
@@ -70,7 +99,7 @@ int events_open(const struct collector_env *env, const struct events_config *con
 	if (!err)
 		err = watch_cpus(events, why);
 	if (!err)
-		err = symbols_create(&options, &events->symbols, why);
+		err = borrow_symbols(&events->symbols, why);
 	if (err)
 		return err;
 	events->tasks = perf_tasks_create(events->symbols, true);
@@ -94,7 +123,8 @@ void events_close(struct events *events)
 	rings_deinit(&events->rings);
 	close_cleanup(&events->hotplug_fd);
 	perf_tasks_destroy(events->tasks);
-	symbols_destroy(events->symbols);
+	if (events->symbols)
+		return_symbols();
 	free(events);
 }
 
@@ -152,6 +182,8 @@ static void notice_losses(struct events *events)
 	if (lost == events->lost_seen)
 		return;
 	events->lost_seen = lost;
+	if (events->lost)
+		events->lost(events->context);
 	perf_tasks_distrust(events->tasks);
 	events->has_strays |= events->attachment.mode == ATTACHED_TO_SYSTEM;
 }

@@ -30,6 +30,8 @@ struct events_config {
 	size_t ring_bytes; /* for each CPU: a power of two, or 0 for 256K */
 	/* A sample of a task in the scope, once. It lasts for the call. */
 	void (*sample)(void *context, const struct perf_sample *sample);
+	/* Optional: records have been lost, since about the last sample. */
+	void (*lost)(void *context);
 	void *context;
 };
 

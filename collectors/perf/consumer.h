@@ -28,6 +28,8 @@ struct perf_consumer {
 	int (*create)(const struct perf_recording *recording, struct profile **profile,
 		      void **state, struct why *why);
 	void (*sample)(void *state, const struct perf_sample *sample);
+	/* Optional: records were lost here. */
+	void (*lost)(void *state);
 	/* Optional: adds the samples that it has put off. Before finish(), and when names change.
 	 */
 	void (*settle)(void *state);

@@ -220,6 +220,8 @@ static int deliver_change(struct reader *reader, unsigned event, struct text rec
 		return deliver_kernel_name(reader, &change, why);
 	case PERF_RECORD_LOST:
 		reader->lost_in_rings += change.lost;
+		if (reader->consumer && reader->consumer->lost)
+			reader->consumer->lost(reader->state);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		if (!(change.misc & MISC_LOST_BY_FILTER))
