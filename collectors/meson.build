@@ -27,6 +27,5 @@ hub = declare_dependency(
     'settings.c',
     dependencies: trie,
   ),
-  dependencies: [trie, scope, io.as_link_whole(), cpu.as_link_whole(), sched.as_link_whole(), locks.as_link_whole()],
-  link_args: ['-Wl,--warn-unresolved-symbols', '-Wl,--export-dynamic'],
+  dependencies: [trie, scope, io, cpu, sched, locks],
 )

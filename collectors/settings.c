@@ -3,11 +3,6 @@
 
 #include "base/array.h"
 
-#pragma weak io_collector
-#pragma weak cpu_collector
-#pragma weak offcpu_collector
-#pragma weak locks_collector
-
 static const struct collector *const collectors[] = {
 	&io_collector,
 	&cpu_collector,
@@ -19,19 +14,12 @@ _Static_assert(ARRAY_SIZE(collectors) <= COLLECTORS_MAX, "raise COLLECTORS_MAX")
 
 size_t collector_count(void)
 {
-	size_t count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
-		count += collectors[i] != NULL;
-	return count;
+	return ARRAY_SIZE(collectors);
 }
 
 const struct collector *collector_at(size_t position)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
-		if (collectors[i] && position-- == 0)
-			return collectors[i];
-	abort();
+	return collectors[position];
 }
 
 int collector_find(const char *name, struct why *why)
