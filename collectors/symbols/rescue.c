@@ -42,8 +42,11 @@ static bool is_expected(int number, const siginfo_t *info)
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-	if (innermost && is_expected(number, info))
+	if (innermost && is_expected(number, info)) {
+		/* Done here, it spares every call the syscall that would save the mask. */
+		pthread_sigmask(SIG_SETMASK, &((const ucontext_t *)context)->uc_sigmask, NULL);
 		rescue_leave();
+	}
 	if (info->si_code == SI_TIMER)
 		return;
 	if (previous[number].sa_flags & SA_SIGINFO)
@@ -57,9 +60,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 void rescue_install(void)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	/* SA_NODEFER spares every call the syscall that would save the signal mask. */
 	const struct sigaction ours = { .sa_sigaction = on_signal,
-					.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
+					.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
 	struct sigaction found;
 
 	pthread_mutex_lock(&lock);

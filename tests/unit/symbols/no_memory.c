@@ -1,25 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /* Each allocation fails in turn, also within libelf and libdw. */
+#include <dlfcn.h>
 #include <stdatomic.h>
 
 #include "tests/unit/symbols/lab.h"
 
 static atomic_long allocations_left = -1;
+static __thread bool exempt;
 
 #define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 /* These take the place of the allocator's functions in every library, and call a sanitizer's. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): lists bring their own */
-#define INTERPOSE(name, parameters, arguments)                           \
-	void *__libc_##name parameters;                                  \
-	__attribute__((weak)) void *__interceptor_##name parameters;     \
-	UNCHECKED void *name parameters                                  \
-	{                                                                \
-		if (allocations_left >= 0 && allocations_left-- == 0) {  \
-			errno = ENOMEM;                                  \
-			return NULL;                                     \
-		}                                                        \
-		return (__interceptor_##name ?: __libc_##name)arguments; \
+#define INTERPOSE(name, parameters, arguments)                                     \
+	void *__libc_##name parameters;                                            \
+	__attribute__((weak)) void *__interceptor_##name parameters;               \
+	UNCHECKED void *name parameters                                            \
+	{                                                                          \
+		if (!exempt && allocations_left >= 0 && allocations_left-- == 0) { \
+			errno = ENOMEM;                                            \
+			return NULL;                                               \
+		}                                                                  \
+		return (__interceptor_##name ?: __libc_##name)arguments;           \
 	}
 
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -27,6 +29,29 @@ static atomic_long allocations_left = -1;
 INTERPOSE(malloc, (size_t size), (size))
 INTERPOSE(calloc, (size_t count, size_t size), (count, size))
 INTERPOSE(realloc, (void *old, size_t size), (old, size))
+
+static int (*real_getattr)(pthread_t thread, pthread_attr_t *attributes);
+
+/* A sanitizer calls this for each new thread, and ends the program if it fails. */
+UNCHECKED int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+	int err;
+
+	exempt = true;
+	if (!real_getattr)
+		real_getattr = dlsym(RTLD_NEXT, "pthread_getattr_np");
+	err = real_getattr(thread, attributes);
+	exempt = false;
+	return err;
+}
+
+const char *__lsan_default_suppressions(void);
+
+/* libdw lets go of a hash table before it asserts that it got a larger one. */
+UNCHECKED const char *__lsan_default_suppressions(void)
+{
+	return "leak:libdw";
+}
 
 static uint32_t name_from_scratch(const struct subject *subject)
 {
@@ -76,6 +101,10 @@ static void fail_each_allocation(const struct subject *subject)
 
 TEST(a_failed_allocation_leaves_gaps_but_no_wrong_name)
 {
+#ifdef __SANITIZE_THREAD__
+	print_message("ThreadSanitizer hides errno from the handler that recovers from libdw\n");
+	skip();
+#endif
 	sh("gcc -g -gz -O2 -static $PROGRAMS/sorted.c -o program && objcopy --only-keep-debug program "
 	   "debug && objcopy -g --add-gnu-debuglink=debug program");
 	fail_each_allocation(subject_start("./program"));
