@@ -66,10 +66,12 @@ __noinline int call_read_packed(struct call *call)
 
 static __always_inline void call_read(struct call *call, const struct pt_regs *regs, __u32 index)
 {
+	const volatile struct call_rule *rule = &call_rules[index % CALLS];
 	__u64 *arguments = call->arguments;
 
+	barrier_var(rule); /* or the compiler would take the table for zeros */
 	call->index = index;
-	*(__u64 *)&call->rule = *(const volatile __u64 *)&call_rules[index % CALLS];
+	call->rule = *(const struct call_rule *)rule;
 	arguments[0] = 0;
 	if (likely(index < CALLS_PER_ABI)) {
 		arguments[1] = regs->di;

@@ -46,6 +46,7 @@ static int open_maps(struct journal *journal, const struct bpf_object *object)
 	if (state == MAP_FAILED)
 		return -errno;
 	journal->state = state;
+	journal->state->turn = new_seed(0) | 1; /* the empty slots of the index have epoch 0 */
 	journal->halves_fd = bpf_map__fd(halves);
 	journal->half_stride = bpf_map__value_size(halves);
 	journal->bell = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "journal_bell"),
@@ -76,8 +77,6 @@ int journal_open(const struct bpf_object *object, const struct journal_reader *r
 	err = open_maps(journal, object);
 	if (err)
 		return object_explain(err, "map the BPF buffers", why);
-	/* Not epoch 0, which the empty slots of the index have. */
-	journal->state->turn = new_seed(0) | 1;
 	*out = TAKE(journal);
 	return 0;
 }

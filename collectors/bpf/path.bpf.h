@@ -158,12 +158,12 @@ static __always_inline long argument_step(struct argument_scan *scan, bool copyi
 	return length < ARGUMENT_CHUNK_BYTES || argument->length >= TEXT_BYTES_MAX;
 }
 
-static long argument_hash_step(__u32 index, struct argument_scan *scan)
+static long argument_hash_step(__u32 index UNUSED, struct argument_scan *scan)
 {
 	return argument_step(scan, false);
 }
 
-static long argument_copy_step(__u32 index, struct argument_scan *scan)
+static long argument_copy_step(__u32 index UNUSED, struct argument_scan *scan)
 {
 	return argument_step(scan, true);
 }

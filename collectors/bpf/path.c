@@ -289,7 +289,8 @@ static struct path_facts fixed_facts(struct trie *trie, uint64_t id)
 static struct path_facts decode(struct paths *paths, struct trie *trie, uint64_t stamp,
 				const struct known_text *base, struct text argument)
 {
-	struct path_facts facts = { .type = argument.len ? TYPE_NONE : type_of(&base->record) };
+	struct path_facts facts = { .type = base && !argument.len ? type_of(&base->record)
+								  : TYPE_NONE };
 
 	if (base && base->record.form == FORM_SOCKET)
 		facts.node = add_socket(trie, known_bytes(base));

@@ -13,7 +13,8 @@ struct vm_area_struct {
 	unsigned long vm_end;
 } __attribute__((preserve_access_index));
 
-static long remote_note_end(struct task_struct *task, struct vm_area_struct *area, __u64 *end)
+static long remote_note_end(struct task_struct *task UNUSED, struct vm_area_struct *area,
+			    __u64 *end)
 {
 	*end = area->vm_end;
 	return 0;

@@ -12,6 +12,7 @@
 #define SOCK_RAW 3
 #define TCP_LISTEN 10
 #define SOCK_BINDPORT_LOCK 8
+#define FIRST_EPHEMERAL_PORT 32768
 
 #define SOCKET_HEAD_BYTES __builtin_offsetof(struct socket_text, address)
 
@@ -40,15 +41,18 @@ static __always_inline struct sock *socket_begin(union socket_key *key, const st
 }
 
 /*
- * An accepted socket inherits the backlog of its listener. Without one, a port that the program
- * chose is the service if it has no peer, or one with a higher port.
+ * An accepted socket inherits the backlog of its listener, and for a backlog of 0 at least its
+ * SO_REUSEADDR. Otherwise a port that the program chose is the service, unless its peer's is lower.
  */
-static __always_inline bool socket_serves(struct sock *sock, __be16 own_port, __be16 peer_port)
+static __always_inline bool socket_serves(struct sock *sock, __u16 own_port, __u16 peer_port)
 {
 	if (KERNEL(sock, sk_max_ack_backlog) || KERNEL(sock, __sk_common.skc_state) == TCP_LISTEN)
 		return true;
-	if (peer_port && bpf_ntohs(peer_port) < bpf_ntohs(own_port))
+	if (peer_port && peer_port < own_port)
 		return false;
+	if (own_port < FIRST_EPHEMERAL_PORT && peer_port >= FIRST_EPHEMERAL_PORT &&
+	    BPF_CORE_READ_BITFIELD_PROBED(&sock->__sk_common, skc_reuse))
+		return true;
 	return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & SOCK_BINDPORT_LOCK;
 }
 
@@ -57,7 +61,7 @@ static __always_inline void socket_find_service(union socket_key *key, struct so
 	struct sock_common *common = &sock->__sk_common;
 	__be16 own_port = KERNEL((struct inet_sock *)sock, inet_sport);
 	__be16 peer_port = KERNEL(common, skc_dport);
-	bool serves = socket_serves(sock, own_port, peer_port);
+	bool serves = socket_serves(sock, bpf_ntohs(own_port), bpf_ntohs(peer_port));
 
 	key->port = serves ? own_port : peer_port;
 	if (!key->port)

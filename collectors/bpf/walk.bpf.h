@@ -97,12 +97,12 @@ static __always_inline long walk_step(struct walk *walk, bool copying)
 	return 0;
 }
 
-static long walk_hash_step(__u32 index, struct walk *walk)
+static long walk_hash_step(__u32 index UNUSED, struct walk *walk)
 {
 	return walk_step(walk, false);
 }
 
-static long walk_copy_step(__u32 index, struct walk *walk)
+static long walk_copy_step(__u32 index UNUSED, struct walk *walk)
 {
 	return walk_step(walk, true);
 }

@@ -14,7 +14,7 @@ struct cgroup_walk {
 };
 
 /* Names go from the leaf to the root, each with a NUL after it. */
-static long cgroup_name_step(__u32 index, struct cgroup_walk *walk)
+static long cgroup_name_step(__u32 index UNUSED, struct cgroup_walk *walk)
 {
 	struct kernfs_node *parent = cgroup_parent(walk->node);
 	__u64 end = walk->text->end;

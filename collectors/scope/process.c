@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/scope/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -12,7 +13,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FTS *, fts_close)
 
 bool process_exists(pid_t pid)
 {
@@ -31,43 +32,30 @@ bool process_has_name(pid_t pid, const char *name)
 	return len > 0 && text_is((struct text){ comm, (size_t)len - 1 }, name);
 }
 
-static bool cgroup_lists(int directory, pid_t pid)
+static bool cgroup_lists(const char *directory, pid_t pid)
 {
-	CLEANUP(close) int fd = openat(directory, "cgroup.procs", O_RDONLY | O_CLOEXEC);
-	CLEANUP(fclose) FILE *members = fd < 0 ? NULL : fdopen(fd, "r");
-	char line[32];
+	CLEANUP(fclose) FILE *members = NULL;
+	char path[PATH_MAX + sizeof("/cgroup.procs")], line[32];
 
-	if (!members)
-		return false;
-	fd = -1;
-	while (fgets(line, sizeof(line), members))
+	snprintf(path, sizeof(path), "%s/cgroup.procs", directory);
+	members = fopen(path, "re");
+	while (members && fgets(line, sizeof(line), members))
 		if (strtol(line, NULL, 10) == pid)
 			return true;
 	return false;
 }
 
 /* /proc/PID/cgroup would give a path that depends on namespaces and on where it is mounted. */
-static bool subtree_lists(int parent, const char *name, pid_t pid) // NOLINT(misc-no-recursion)
-{
-	CLEANUP(close) int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	CLEANUP(closedir) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!directory)
-		return false;
-	fd = -1;
-	if (cgroup_lists(dirfd(directory), pid))
-		return true;
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") &&
-		    !streq(entry->d_name, "..") &&
-		    subtree_lists(dirfd(directory), entry->d_name, pid))
-			return true;
-	return false;
-}
-
 bool process_is_in_cgroup(pid_t pid, const char *directory)
 {
-	return subtree_lists(AT_FDCWD, directory, pid);
+	char *const roots[] = { (char *)directory, NULL };
+	CLEANUP(fts_close)
+	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
+
+	for (const FTSENT *entry; tree && (entry = fts_read(tree));)
+		if (entry->fts_info == FTS_D && cgroup_lists(entry->fts_path, pid))
+			return true;
+	return false;
 }
 
 int cgroup_id_of(const char *directory, uint64_t *id)

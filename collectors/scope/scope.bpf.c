@@ -5,7 +5,7 @@
 
 /* Run once, by the daemon: notes its namespaces. */
 SEC("raw_tp")
-int find_ourselves(void *context)
+int find_ourselves(void *context UNUSED)
 {
 	struct scope_state *state = map_slot(&scope_state, 0);
 	const struct task_struct *task = (void *)bpf_get_current_task();

@@ -72,7 +72,7 @@ struct cgroup_search {
 	__u64 id;
 };
 
-static long cgroup_search_step(__u32 index, struct cgroup_search *search)
+static long cgroup_search_step(__u32 index UNUSED, struct cgroup_search *search)
 {
 	if (KERNEL(search->node, id) == search->id)
 		return 1;

@@ -25,6 +25,7 @@ struct scope {
 	/* NULL until BPF is needed, and while it cannot be had. */
 	struct scope_bpf *programs;
 	struct scope_state *state;
+	uint32_t used_marks;
 };
 
 static bool names_pids(const struct scope_spec *spec)
@@ -83,6 +84,12 @@ static pid_t next_marked(const struct scope_state *state, pid_t pid, uint8_t mar
 	return pid;
 }
 
+static void clear_mark(struct scope_state *state, uint8_t mark)
+{
+	for (pid_t pid = 0; (pid = next_marked(state, pid + 1, mark)) < SCOPE_PID_LIMIT;)
+		__atomic_fetch_and(&state->marks[pid], ~mark, __ATOMIC_SEQ_CST);
+}
+
 /* Prepares the marks and the rule that are not in use, and then turns to them. */
 static void publish(struct scope *scope)
 {
@@ -91,8 +98,9 @@ static void publish(struct scope *scope)
 
 	if (names_pids(&scope->spec)) {
 		mark = old & MARK_EVEN ? MARK_ODD : MARK_EVEN;
-		for (pid_t pid = 0; (pid = next_marked(state, pid + 1, mark)) < SCOPE_PID_LIMIT;)
-			__atomic_fetch_and(&state->marks[pid], ~mark, __ATOMIC_SEQ_CST);
+		if (scope->used_marks & mark)
+			clear_mark(state, (uint8_t)mark);
+		scope->used_marks |= mark;
 		__atomic_fetch_or(&state->inherited, mark, __ATOMIC_SEQ_CST);
 		for (size_t i = 0; i < scope->spec.n_pids; i++)
 			add_marks(state, scope->spec.pids[i], mark);

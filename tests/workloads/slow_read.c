@@ -7,7 +7,7 @@
 
 #define SLOW_NS 400000000
 
-__attribute__((noipa)) static int read_after(long ns)
+__attribute__((noinline)) static int read_after(long ns)
 {
 	int timer = timerfd_create(CLOCK_MONOTONIC, 0);
 	uint64_t ticks;
@@ -16,7 +16,7 @@ __attribute__((noipa)) static int read_after(long ns)
 	return read(timer, &ticks, sizeof(ticks)) == sizeof(ticks);
 }
 
-__attribute__((noipa)) static int load_settings(void)
+__attribute__((noinline)) static int load_settings(void)
 {
 	return read_after(1) + read_after(2 * SLOW_NS) == 2;
 }

@@ -48,12 +48,12 @@ static int tear_down(void **state)
 }
 
 /* The text lies at the end of the record, as a walk leaves it. */
-static uint64_t send_text(struct bench *bench, struct text_record head, struct text text)
+static uint64_t send_text(struct bench *bench, const struct text_record *head, struct text text)
 {
-	CLEANUP(free) struct text_record *record = malloc(sizeof(head) + 3 + text.len);
+	CLEANUP(free) struct text_record *record = malloc(sizeof(*head) + 3 + text.len);
 
 	assert_non_null(record);
-	*record = head;
+	*record = *head;
 	record->id = ++bench->last_id;
 	record->start = 3;
 	record->end = (uint16_t)(3 + text.len);
@@ -64,13 +64,13 @@ static uint64_t send_text(struct bench *bench, struct text_record head, struct t
 
 static uint64_t send_path(struct bench *bench, const char *path)
 {
-	return send_text(bench, (struct text_record){ .form = FORM_PATH, .mode = S_IFDIR },
+	return send_text(bench, &(struct text_record){ .form = FORM_PATH, .mode = S_IFDIR },
 			 text_of(path));
 }
 
 static uint64_t send_argument(struct bench *bench, uint64_t base, const char *argument)
 {
-	return send_text(bench, (struct text_record){ .form = FORM_ARGUMENT, .base = base },
+	return send_text(bench, &(struct text_record){ .form = FORM_ARGUMENT, .base = base },
 			 text_of(argument));
 }
 
@@ -102,8 +102,8 @@ static void our_own_mount_is_hidden_however_it_is_reached(void **state)
 {
 	struct bench *bench = *state;
 	const struct text_record on_ours = { .form = FORM_PATH, .device = OUR_MINOR };
-	uint64_t inside = send_text(bench, on_ours, TEXT("/mnt/ior/by-path"));
-	uint64_t bound = send_text(bench, on_ours, TEXT("/elsewhere"));
+	uint64_t inside = send_text(bench, &on_ours, TEXT("/mnt/ior/by-path"));
+	uint64_t bound = send_text(bench, &on_ours, TEXT("/elsewhere"));
 	uint64_t home = send_path(bench, "/home");
 
 	assert_string_equal(spell(bench, inside), "hidden");
@@ -132,7 +132,7 @@ static void files_in_no_directory_are_named_for_their_kind(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		uint64_t id = send_text(*state, (struct text_record){ .form = FORM_PSEUDO },
+		uint64_t id = send_text(*state, &(struct text_record){ .form = FORM_PSEUDO },
 					cases[i].sent);
 
 		assert_string_equal(spell(*state, id), cases[i].frames);
@@ -143,7 +143,7 @@ static const char *spell_socket(struct bench *bench, struct socket_text socket, 
 {
 	struct text text = { (const char *)&socket, offsetof(struct socket_text, name) + tail };
 
-	return spell(bench, send_text(bench, (struct text_record){ .form = FORM_SOCKET }, text));
+	return spell(bench, send_text(bench, &(struct text_record){ .form = FORM_SOCKET }, text));
 }
 
 static void sockets_are_named_for_their_service(void **state)
@@ -196,9 +196,9 @@ static void a_cgroup_is_spelled_from_its_root(void **state)
 	struct task task;
 	uint64_t id;
 
-	head.base = send_text(bench, head, TEXT("cron.service\0system.slice\0"));
+	head.base = send_text(bench, &head, TEXT("cron.service\0system.slice\0"));
 	head.form = FORM_TASK;
-	id = send_text(bench, head, (struct text){ (const char *)&names, sizeof(names) });
+	id = send_text(bench, &head, (struct text){ (const char *)&names, sizeof(names) });
 	assert_true(identity_find(bench->paths.texts, id, &task, &bench->spelled));
 	assert_true(text_is(task.cgroup, "/system.slice/cron.service"));
 	assert_true(text_is(task.process, "server") && text_is(task.comm, "worker"));
