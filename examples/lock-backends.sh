@@ -59,7 +59,7 @@ for ((round = 0; round < ${ROUNDS:-3}; round++)); do
 done
 
 ask "Do they see the same locks? Before is bpf, after is perf." \
-	snapshots/perf/locks/diff=bpf/by=kind,lock/duration.txt
+	snapshots/perf/locks/diff=bpf/not-kind=cond,sem,join/by=kind,lock/duration.txt
 ask "Who held them? Only bpf can tell." \
 	snapshots/bpf/locks/not-kind=cond,sem,join/by=lock,waker/duration.txt 6
 

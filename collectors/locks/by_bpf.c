@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
-#include <sys/epoll.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -16,7 +15,6 @@ struct by_bpf {
 	const struct collector_env *env;
 	struct locks_bpf *skeleton;
 	struct journal *journal;
-	struct symbols *symbols;
 	struct lock_losses tallied;
 	int wake_fd;
 	bool failing;
@@ -30,7 +28,6 @@ static void stop(void *state)
 	journal_close(bpf->journal);
 	locks_bpf__destroy(bpf->skeleton);
 	lock_rows_destroy(bpf->reader.rows);
-	symbols_destroy(bpf->symbols);
 	stacks_close(bpf->reader.stacks);
 	lock_reader_deinit(&bpf->reader);
 	close_cleanup(&bpf->wake_fd);
@@ -103,12 +100,6 @@ static int load(struct by_bpf *bpf, uint64_t min_ns, struct why *why)
 	return journal_open(bpf->skeleton->obj, &reader, &bpf->journal, why);
 }
 
-static int watch(struct by_bpf *bpf, int fd)
-{
-	return epoll_ctl(bpf->wake_fd, EPOLL_CTL_ADD, fd,
-			 &(struct epoll_event){ .events = EPOLLIN });
-}
-
 static int open_reader(struct by_bpf *bpf, struct why *why)
 {
 	const struct collector_env *env = bpf->env;
@@ -121,17 +112,11 @@ static int open_reader(struct by_bpf *bpf, struct why *why)
 	err = stacks_open(env, reader->profile, &reader->stacks, why);
 	if (err)
 		return err;
-	err = symbols_create(&(struct symbols_options){}, &bpf->symbols, why);
-	if (err)
-		return err;
-	reader->rows = lock_rows_create(reader->profile, bpf->symbols);
+	reader->rows = lock_rows_create(reader->profile, stacks_symbols(reader->stacks));
 	if (!reader->rows)
 		return explain_oom(why);
-	bpf->wake_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (bpf->wake_fd < 0 || watch(bpf, stacks_wake_fd(reader->stacks)) < 0 ||
-	    watch(bpf, journal_wake_fd(bpf->journal)) < 0)
-		return object_explain(-errno, "poll the BPF buffers", why);
-	return 0;
+	bpf->wake_fd = stacks_poll_with(reader->stacks, journal_wake_fd(bpf->journal));
+	return bpf->wake_fd < 0 ? object_explain(bpf->wake_fd, "poll the BPF buffers", why) : 0;
 }
 
 static int census(struct by_bpf *bpf, bool for_reader)
@@ -141,8 +126,8 @@ static int census(struct by_bpf *bpf, bool for_reader)
 	char none;
 
 	bpf->skeleton->bss->census_reads = for_reader;
-	while (!err && read(fd, &none, sizeof(none)) < 0 && errno != EINTR)
-		err = errno == EAGAIN ? journal_drain(bpf->journal) : -errno;
+	while (!err && read(fd, &none, sizeof(none)) < 0)
+		err = errno == EAGAIN ? journal_drain(bpf->journal) : errno == EINTR ? 0 : -errno;
 	return err;
 }
 

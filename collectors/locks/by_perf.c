@@ -52,6 +52,11 @@ static void add_time(void *context, const struct perf_sample *sample)
 	lock_tracker_add(((struct by_perf *)context)->tracker, sample->event, sample);
 }
 
+static void lose(void *context)
+{
+	lock_tracker_lose(((struct by_perf *)context)->tracker);
+}
+
 static void add_stack(void *context, const struct perf_sample *sample)
 {
 	struct by_perf *perf = context;
@@ -154,8 +159,8 @@ static void count_from_now(struct by_perf *perf)
 static int open_all(struct by_perf *perf, uint64_t min_ns, struct why *why)
 {
 	DEINIT(specs_deinit) struct specs specs = {};
-	struct events_config config = { specs.times, LOCK_TRACEPOINTS, ring_bytes(),
-					.sample = add_time, .context = perf };
+	struct events_config config = { specs.times,	    LOCK_TRACEPOINTS, ring_bytes(),
+					.sample = add_time, .lost = lose,     .context = perf };
 	int err = describe(perf, &specs, why);
 
 	if (!err)

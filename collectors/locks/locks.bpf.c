@@ -295,7 +295,7 @@ int waking(__u64 *context)
 			return 0;
 	}
 	/* One stack serves all that a broadcast wakes. */
-	if (own && own->own_waker >= WAKER_FIRST_ID)
+	if (own && own->own_waker >= WAKER_FIRST_ID && scope_holds(task))
 		waker = own->own_waker;
 	else
 		waker = send_waker(context, in_kernel ? thread->kernel.began_ns : thread->began_ns,

@@ -101,6 +101,11 @@ static void add_sample(void *state, const struct perf_sample *sample)
 		lock_tracker_add(import->tracker, (size_t)tracepoint, sample);
 }
 
+static void lose(void *state)
+{
+	lock_tracker_lose(((struct lock_import *)state)->tracker);
+}
+
 static void finish(void *state, uint64_t end_ns)
 {
 	lock_tracker_flush(((struct lock_import *)state)->tracker, end_ns);
@@ -110,6 +115,7 @@ const struct perf_consumer perf_locks_consumer = {
 	.accepts = accepts,
 	.create = create,
 	.sample = add_sample,
+	.lost = lose,
 	.finish = finish,
 	.destroy = destroy,
 };

@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include <sys/epoll.h>
-
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -56,16 +54,11 @@ static int configure(void *state, const char *const *values, struct why *why)
 
 static int open_wake_fd(struct offcpu *offcpu, struct why *why)
 {
-	int fds[] = { journal_wake_fd(sched_programs_journal(offcpu->programs)),
-		      stacks_wake_fd(offcpu->rows.stacks) };
+	int fd = journal_wake_fd(sched_programs_journal(offcpu->programs));
 
-	offcpu->wake_fd = epoll_create1(EPOLL_CLOEXEC);
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
-		if (offcpu->wake_fd < 0 ||
-		    epoll_ctl(offcpu->wake_fd, EPOLL_CTL_ADD, fds[i],
-			      &(struct epoll_event){ .events = EPOLLIN }) < 0)
-			return object_explain(-errno, "poll the BPF buffers", why);
-	return 0;
+	offcpu->wake_fd = stacks_poll_with(offcpu->rows.stacks, fd);
+	return offcpu->wake_fd < 0 ? object_explain(offcpu->wake_fd, "poll the BPF buffers", why)
+				   : 0;
 }
 
 static int find_threads(struct offcpu *offcpu, struct why *why)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/stacks/stacks.h"
 
+#include <sys/epoll.h>
+
 #include "base/array.h"
 #include "base/index.h"
 #include "collectors/events/events.h"
@@ -65,6 +67,17 @@ int stacks_rescope(struct stacks *stacks, struct why *why)
 int stacks_wake_fd(const struct stacks *stacks)
 {
 	return events_wake_fd(stacks->events);
+}
+
+int stacks_poll_with(const struct stacks *stacks, int fd)
+{
+	CLEANUP(close) int both = epoll_create1(EPOLL_CLOEXEC);
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	if (both < 0 || epoll_ctl(both, EPOLL_CTL_ADD, fd, &readable) < 0 ||
+	    epoll_ctl(both, EPOLL_CTL_ADD, stacks_wake_fd(stacks), &readable) < 0)
+		return -errno;
+	return TAKE_FD(both);
 }
 
 const struct space *stacks_space(struct stacks *stacks, pid_t pid, uint64_t time_ns)

@@ -33,6 +33,8 @@ DEFINE_CLEANUP(struct stacks *, stacks_close)
 /* From the collector's rescope(). */
 int stacks_rescope(struct stacks *stacks, struct why *why);
 int stacks_wake_fd(const struct stacks *stacks);
+/* A new descriptor, readable when that one or fd is; or -errno. */
+int stacks_poll_with(const struct stacks *stacks, int fd);
 /* Borrowed. */
 struct symbols *stacks_symbols(const struct stacks *stacks);
 

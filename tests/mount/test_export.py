@@ -56,7 +56,7 @@ def test_importing_restores_the_summary_with_its_window(live):
 
 def test_all_collectors_go_into_one_file(iorfs):
     script = "for ((i = 0; i < 100000; i++)); do :; done; sleep 0.05"
-    mount = iorfs.command(script, "--collect", "io,cpu,offcpu")
+    mount = iorfs.command(script, "--collect", "io,cpu,offcpu,locks")
     mount.sh("mkdir snapshots/frozen; cp snapshots/frozen/profile.pb.gz import/back")
     assert_same_profile(mount, "snapshots/frozen", "snapshots/back")
     samples = mount.total("snapshots/back/cpu/by-stack/samples.collapsed")

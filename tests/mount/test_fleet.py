@@ -38,7 +38,8 @@ def total(metrics, family):
 
 def test_metrics_pass_promtool_and_agree_with_the_views(iorfs):
     script = WRITE.format(7) + r"; printf 'a\"\\\n\xff' > /proc/$$/comm; sleep 0.02; : < data"
-    mount = iorfs.command(script, "--collect", "io,cpu,offcpu")
+    script += "; exec 8>lock; flock 8; flock -w 0.05 lock true || true"
+    mount = iorfs.command(script, "--collect", "io,cpu,offcpu,locks")
     metrics = checked_metrics(mount)
     calls = mount.total("by-path/count.collapsed")
     assert total(metrics, "iorfs_syscalls_total") == calls
@@ -52,6 +53,9 @@ def test_metrics_pass_promtool_and_agree_with_the_views(iorfs):
         7 - mount.total("process=dd/syscall=write/slower=10us/by-path/count.collapsed")
     )
     assert total(metrics, "iorfs_offcpu_seconds_total") >= 0.019
+    waited = mount.total("locks/by-lock/duration.collapsed")
+    assert total(metrics, "iorfs_lock_wait_seconds_total") == pytest.approx(waited / 1e9)
+    assert total(metrics, "iorfs_lock_waits_total") == mount.total("locks/by-lock/count.collapsed") > 0
     assert any(name.startswith('iorfs_lost_total{profile="io"') for name in metrics)
 
 

@@ -250,8 +250,8 @@ def test_a_recording_of_the_futex_tracepoints_imports_as_a_locks_profile(iorfs, 
     assert "Contended locks" in mount.read("snapshots/p/summary.txt")
 
 
-def test_full_rings_are_counted_and_make_up_no_wait(iorfs):
-    process = iorfs.gated(locker("timeouts", 2, 150000, 0))
+def test_full_rings_are_counted(iorfs):
+    process = iorfs.gated(locker("timeouts", 2, 100000, 0))
     mount = watch(iorfs, process, "perf")
     mount.signal(signal.SIGSTOP)
     try:
@@ -259,7 +259,7 @@ def test_full_rings_are_counted_and_make_up_no_wait(iorfs):
     finally:
         mount.signal(signal.SIGCONT)
     counted, lost = total(mount, WORD, "count"), mount.status()["locks_lost_ring_full"]
-    assert 0 < counted < 300000 <= counted + lost
+    assert 0 < counted < 200000 <= counted + lost
 
 
 def test_a_missing_tracepoint_fails_that_start_alone(iorfs):
@@ -316,6 +316,16 @@ def test_a_bad_option_lists_the_good_ones(iorfs):
     mount = iorfs.attach(iorfs.gated(["true"]), "--collect", "none")
     code, line = refusal(mount, "start locks backend=ptrace")
     assert code == "EINVAL" and "use bpf or perf" in line
+
+
+@pytest.mark.guest
+@both
+def test_the_whole_system_has_every_process_but_iorfs(iorfs, backend):
+    mount = iorfs.empty()
+    mount.ctl(f"start locks backend={backend}")
+    iorfs.sh(locker("queue", 3, 0))
+    assert len(mount.collapsed(f"{TABLE}/by=tid/count.collapsed")) == 3
+    assert str(mount.pid) not in mount.collapsed("locks/by=pid/duration.collapsed")
 
 
 @both
