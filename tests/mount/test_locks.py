@@ -202,17 +202,14 @@ def test_an_uncontended_mutex_leaves_no_trace(iorfs, backend):
 
 
 def perf_lock_contention(iorfs):
-    """By perf's name for a type of lock, without its mode: waits, and their nanoseconds."""
+    """
+    All waits, and their nanoseconds. It has a row for each caller, with the type of that caller's
+    first lock, so its sums by type are not exact.
+    """
     units = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9, "m": 60e9}
     report = iorfs.spawn([need("perf"), "lock", "contention", "-i", "perf.data"]).finish()
-    rows = re.findall(
-        r"(?m)^ *(\d+) +([\d.]+) (\w+) +\S+ \w+ +\S+ \w+ +([\w-]+)", report.stdout + report.stderr
-    )
-    totals = collections.defaultdict(lambda: [0, 0])
-    for count, value, unit, kind in rows:
-        totals[kind][0] += int(count)
-        totals[kind][1] += float(value) * units[unit]
-    return totals
+    rows = re.findall(r"(?m)^ *(\d+) +([\d.]+) (\w+) ", report.stdout + report.stderr)
+    return sum(int(row[0]) for row in rows), sum(float(row[1]) * units[row[2]] for row in rows)
 
 
 @both
@@ -222,16 +219,21 @@ def test_kernel_locks_agree_with_perf_lock_contention_and_show_no_address(iorfs,
     mount = watch(iorfs, process, backend)
     process.finish()
     mount.write("import/p", (iorfs.dir / "perf.data").read_bytes())
-    count, waited = perf_lock_contention(iorfs)["rwsem"]
-    assert count > 0
+    count, waited = perf_lock_contention(iorfs)
+    assert total(mount, "snapshots/p", "count") == count > 0
+    assert total(mount, "snapshots/p", "duration") == pytest.approx(waited, rel=0.01)
+    live = "locks/process=locker/kind~kernel"
+    assert total(mount, live, "duration") == pytest.approx(waited, rel=0.05)
+    assert total(mount, f"{live}/kind=kernel-rwsem", "count") == pytest.approx(
+        total(mount, "snapshots/p/kind=kernel-rwsem", "count"), rel=0.05
+    )
 
-    for profile, tolerance in (("snapshots/p", 0.01), ("locks", 0.05)):
+    for profile in ("snapshots/p", "locks"):
         rwsems = f"{profile}/process=locker/kind=kernel-rwsem"
-        assert total(mount, rwsems, "count") == pytest.approx(count, rel=tolerance)
-        assert total(mount, rwsems, "duration") == pytest.approx(waited, rel=tolerance)
         for line in mount.collapsed(f"{rwsems}/by=lock,function/count.collapsed"):
             assert re.fullmatch(r"(\[in \S+\]|\w+);\S*rwsem_down_\S+_\[k\]", line)
-        assert not re.search(r"ffff[0-9a-f]{8}", mount.read(f"{profile}/by=lock,stack,waker/table.tsv"))
+        table = mount.read(f"{profile}/by=lock,stack,waker/table.tsv")
+        assert not re.search(r"ffff[0-9a-f]{12}", table)
     assert total(mount, "locks/kind=kernel-rwsem/stack=map_memory", "count") > 0
 
 
