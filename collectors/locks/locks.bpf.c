@@ -12,6 +12,9 @@
 #define F_SETLKW64 14
 #define F_OFD_SETLKW 38
 
+/* Waits to count between two pauses, so that a read ends however fast the journal fills. */
+#define CENSUS_BATCH 32
+
 struct task_struct___locks {
 	unsigned long nvcsw;
 } __attribute__((preserve_access_index));
@@ -59,6 +62,7 @@ const volatile __u8 call_roles[CALLS];
 const volatile bool number_has_role[CALLS_PER_ABI];
 
 bool census_reads; /* as well as finding waits */
+static __u32 census_batch;
 static __u64 last_waker = WAKER_FIRST_ID;
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
@@ -477,8 +481,10 @@ int census(struct bpf_iter__task *context)
 	if (!census_reads || now_ns - thread->began_ns < min_ns || from_ns >= now_ns ||
 	    (purpose == PURPOSE_FILE_WAIT && task_sleeps(task) == thread->sleeps))
 		return 0;
-	if (journal_is_past(turn, 3))
+	if (++census_batch > CENSUS_BATCH && journal_is_past(turn, 3)) {
+		census_batch = 0;
 		return 1;
+	}
 	waits_describe(&waits, purpose, &arguments);
 	if (arguments.role == ROLE_FUTEX_WAITV && remote_reach(task, arguments.first))
 		bpf_copy_from_user_task(&waits.key.lock, sizeof(__u64),

@@ -190,8 +190,10 @@ void lock_rows_add(struct lock_rows *rows, const struct lock_waits *waits)
 	struct trie *trie = profile_trie(rows->profile);
 	uint32_t kind = trie_add(trie, NODE_ROOT, text_of(describe(rows, waits, key)));
 
-	if (key[COLUMN_STACK] == NODE_ROOT)
+	if (key[COLUMN_STACK] == NODE_ROOT) {
 		key[COLUMN_STACK] = trie_add(trie, NODE_ROOT, text_of(FRAME_TRUNCATED));
+		profile_tally(rows->profile, "stackless_waits", waits->count);
+	}
 	key[COLUMN_WAIT] = trie_add(trie, kind, text_of(latency_bucket_name(waits->bucket)));
 	profile_add(rows->profile, key, (const uint64_t[METRICS]){ waits->count, waits->ns });
 }

@@ -51,7 +51,7 @@ def locks(backend: str, waits: int, rig: Rig, process: Process) -> Iterator[Cloc
 def perf_record(graph: str, rig: Rig, process: Process) -> Iterator[Clock]:
     data = rig.dir / "perf.data"
     data.unlink(missing_ok=True)
-    record = [need("perf"), "record", "--no-bpf-event", "-N", "-B", "-m", "8M", "-o", data]
+    record = [str(need("perf")), "record", "--no-bpf-event", "-NB", "-m", "8M", "-o", str(data)]
     peer = rig.spawn([*record, "-e", FUTEX_EVENTS, "--call-graph", graph, "-p", process.pid])
     # It writes the tasks that it found just before it starts to poll.
     wait_for(lambda: data.exists() and data.stat().st_size > 1024, what="perf to attach")

@@ -55,7 +55,8 @@ def test_metrics_pass_promtool_and_agree_with_the_views(iorfs):
     assert total(metrics, "iorfs_offcpu_seconds_total") >= 0.019
     waited = mount.total("locks/by-lock/duration.collapsed")
     assert total(metrics, "iorfs_lock_wait_seconds_total") == pytest.approx(waited / 1e9)
-    assert total(metrics, "iorfs_lock_waits_total") == mount.total("locks/by-lock/count.collapsed") > 0
+    waits = mount.total("locks/by-lock/count.collapsed")
+    assert total(metrics, "iorfs_lock_waits_total") == waits > 0
     assert any(name.startswith('iorfs_lost_total{profile="io"') for name in metrics)
 
 

@@ -332,7 +332,8 @@ def test_the_whole_system_has_every_process_but_iorfs(iorfs, backend):
 
 @both
 def test_a_new_scope_takes_effect_and_rotation_splits_no_count(iorfs, backend):
-    old, new = iorfs.gated(locker("timeouts", 1, 7, 0)), iorfs.gated(locker("timeouts", 4, 200, 500))
+    old = iorfs.gated(locker("timeouts", 1, 7, 0))
+    new = iorfs.gated(locker("timeouts", 4, 200, 500))
     mount = watch(iorfs, old, backend)
     mount.ctl(f"scope pid {new.pid}")
     old.finish()
@@ -351,4 +352,5 @@ def test_the_example_compares_the_back_ends_and_gives_their_overhead(iorfs):
     difference, holders, costs = iorfs.sh(script, env={"ROUNDS": "1"}).split("\n# ")[1:]
     assert "diff=bpf" in difference and re.search(r"mutex\W+table_lock", difference)
     assert "table_lock" in holders
-    assert re.findall(r"(?m)^(\w+) +\d+ms +[-+]\d+% +\d+ms +\d+ms$", costs) == ["none", "bpf", "perf"]
+    measured = re.findall(r"(?m)^(\w+) +\d+ms +[-+]\d+% +\d+ms +\d+ms$", costs)
+    assert measured == ["none", "bpf", "perf"]
