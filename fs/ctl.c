@@ -99,6 +99,8 @@ static int plan_start(struct plan *plan, char *rest, struct why *why)
 				"'%s' is no option: write KEY=VALUE, and start one collector a line",
 				key);
 		err = settings_set(&plan->settings, (size_t)collector, key, value, why);
+		if (err)
+			return explain(why, err, "%s=%s: %s", key, value, why->text);
 	}
 	return err;
 }

@@ -8,11 +8,14 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "fs/privilege.h"
 
 int writer_become(const struct writer *writer, struct why *why)
 {
-	if (geteuid() != 0 || writer->uid == 0)
+	if (writer->uid == 0)
 		return 0;
+	if (writer->uid == geteuid())
+		return privilege_lower(why);
 	/*
 	 * Raw calls, since libc's change every thread. The real uid stays, so that the writer gains
 	 * no right to signal or trace us.
@@ -24,7 +27,8 @@ int writer_become(const struct writer *writer, struct why *why)
 			why, -EPERM,
 			"cannot take on the rights of user %u: %m; give iorfs CAP_SETUID and CAP_SETGID, or import as root",
 			writer->uid);
-	return 0;
+	/* Only root loses them with its uid, and under some securebits not even root. */
+	return privilege_lower(why);
 }
 
 static FILE *open_proc(pid_t tid, const char *name)

@@ -138,7 +138,8 @@ not found.
 # ENVIRONMENT
 
 *SUDO_UID*, *SUDO_GID*
-	The caller. Unset them to run _COMMAND_ as root.
+	The caller. A shell from *sudo -i* has them too. Unset them to run _COMMAND_
+	as root.
 
 *TMPDIR*
 	Where a file that is being imported is kept, without a name. The default is

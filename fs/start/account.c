@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "fs/start/privilege.h"
+#include "fs/privilege.h"
 
 static bool parse_id(const char *text, unsigned *id)
 {

@@ -126,13 +126,17 @@ void command_cancel(struct command *command)
 
 sigset_t ending_signals(void)
 {
+	struct sigaction hangup = {};
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGQUIT);
 	sigaddset(&set, SIGTERM);
-	sigaddset(&set, SIGHUP);
+	/* A blocked signal arrives even if it is ignored, which would undo nohup(1). */
+	sigaction(SIGHUP, NULL, &hangup);
+	if (hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
 	return set;
 }
 

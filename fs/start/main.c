@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "fs/log.h"
+#include "fs/privilege.h"
 #include "fs/start/command.h"
 #include "fs/start/daemon.h"
-#include "fs/start/privilege.h"
 #include "fs/start/service.h"
 
 struct run {

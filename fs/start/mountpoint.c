@@ -15,8 +15,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "fs/privilege.h"
 #include "fs/start/fusermount.h"
-#include "fs/start/privilege.h"
 
 #define TYPE "fuse.iorfs"
 #define DEAD_MOUNTS_MAX 8

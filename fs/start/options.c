@@ -125,6 +125,8 @@ static int check_whole(const struct options *options, struct why *why)
 {
 	if (options->command && !options->command[0])
 		return explain(why, -EINVAL, "no command follows --: give one, or leave -- out");
+	if (options->mountpoint && !options->mountpoint[0])
+		return explain(why, -EINVAL, "the mountpoint is an empty word: give a directory");
 	if (!options->command && !options->mountpoint)
 		return explain(why, -EINVAL,
 			       "give a mountpoint, or -- and a command: iorfs --help shows how");

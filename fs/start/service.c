@@ -4,12 +4,13 @@
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include "collectors/symbols/symbols.h"
 #include "fs/log.h"
+#include "fs/privilege.h"
 #include "fs/start/command.h"
 #include "fs/start/daemon.h"
-#include "fs/start/privilege.h"
 #include "fs/start/report.h"
 #include "fs/upload.h"
 
@@ -28,6 +29,8 @@ static void tune_process(void)
 	mallopt(M_ARENA_MAX, 2);
 	mallopt(M_MMAP_THRESHOLD, 2 << 20);
 	mallopt(M_TRIM_THRESHOLD, 8 << 20);
+	/* The owner must get through the directories that root makes above the mountpoint. */
+	umask(022);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 }

@@ -119,6 +119,16 @@ def test_a_signal_unmounts(mount, number):
     assert mount.wait_exit() and not mount.is_mounted()
 
 
+def test_under_nohup_a_hangup_does_not_end_it(iorfs):
+    path = iorfs.mountpoint()
+    process = iorfs.spawn(["nohup", "iorfs", "-f", "--collect", "none", path])
+    wait_for(lambda: (path / "status").exists())
+    mount = iorfs.adopt(path)
+    mount.signal(signal.SIGHUP)
+    # A signal that it took would be handled between these two.
+    assert mount.status()["pid"] == mount.status()["pid"] == process.pid
+
+
 def test_in_the_foreground_it_notifies_logs_and_stays(iorfs):
     path = iorfs.mountpoint()
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:

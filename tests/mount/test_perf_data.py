@@ -199,6 +199,22 @@ def test_an_owner_learns_no_kernel_address_by_import(iorfs):
     assert (matching(mount.collapsed(STACKS), "vfs_read") > 0) == may_see
 
 
+@pytest.mark.parametrize("daemon", ["root", "capable"])
+def test_an_import_reads_no_binary_that_its_writer_could_not(iorfs, daemon):
+    shutil.copy(hot(), iorfs.dir / "secret")
+    record(iorfs, [], ["./secret", 50], events=["-e", "cpu-clock:u"])
+    iorfs.sh("chmod 700 secret; chmod 644 perf.data; mkdir mnt")
+    kept = "+sys_admin,+dac_override,+dac_read_search,+setuid,+setgid"
+    capable = f"setpriv --reuid 4242 --inh-caps {kept} --ambient-caps {kept}"
+    iorfs.sh(f"{capable if daemon == 'capable' else ''} iorfs --collect none --owner nobody mnt")
+    mount = iorfs.adopt(iorfs.dir / "mnt")
+    iorfs.sh("cp perf.data mnt/import/owner", user=NOBODY)
+    iorfs.sh("cp perf.data mnt/import/root")
+    functions = "module=secret/by-function/samples.collapsed"
+    assert list(mount.collapsed(f"snapshots/owner/{functions}")) == ["[secret]"]
+    assert "[secret]" not in mount.collapsed(f"snapshots/root/{functions}") != {}
+
+
 def refusal(iorfs, mount, content):
     (iorfs.dir / "bad").write_bytes(content)
     assert mount.run(f"cp {iorfs.dir}/bad import/bad", check=False).returncode != 0

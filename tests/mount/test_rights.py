@@ -36,6 +36,11 @@ def test_the_caller_of_sudo_owns_it_and_its_group_gets_nothing(iorfs):
     assert allowed(iorfs, mount, NOBODY) == READS + WRITES
 
 
+def test_a_strict_umask_does_not_shut_the_owner_out(iorfs):
+    assert iorfs.sh("umask 077; iorfs --owner nobody a/b/mnt -- sh -c umask") == "0077\n"
+    assert iorfs.adopt(iorfs.dir / "a/b/mnt").sh("ls -d $PWD/ctl", user=NOBODY)
+
+
 def test_under_sudo_the_command_is_the_callers_and_has_nothing_of_ours(iorfs):
     script = "id -u; id -G; echo $HOME; grep '^Cap[IPEA]' /proc/self/status; ls /proc/$$/fd"
     mount = iorfs.command(["sh", "-c", script], "--save", "saved", sudo=NOBODY)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "fs/start/privilege.h"
+#include "fs/privilege.h"
 
 #include <linux/capability.h>
 #include <stdint.h>
@@ -55,6 +55,14 @@ bool privilege_can_trace(void)
 	return has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));
 }
 
+static int apply(struct capabilities *sets, struct why *why)
+{
+	if (syscall(SYS_capset, &sets->header, sets->words) < 0)
+		return explain(why, -errno,
+			       "cannot give up capabilities: %m; allow capset(2) in the sandbox");
+	return 0;
+}
+
 static int keep_only(uint64_t kept, struct why *why)
 {
 	struct capabilities sets = current();
@@ -64,10 +72,7 @@ static int keep_only(uint64_t kept, struct why *why)
 		sets.words[i].effective &= sets.words[i].permitted;
 		sets.words[i].inheritable = 0; /* and with it the ambient set */
 	}
-	if (syscall(SYS_capset, &sets.header, sets.words) < 0)
-		return explain(why, -errno,
-			       "cannot give up capabilities: %m; allow capset(2) in the sandbox");
-	return 0;
+	return apply(&sets, why);
 }
 
 int privilege_reduce(unsigned extras, struct why *why)
@@ -90,4 +95,13 @@ int privilege_reduce(unsigned extras, struct why *why)
 int privilege_drop_all(struct why *why)
 {
 	return keep_only(0, why);
+}
+
+int privilege_lower(struct why *why)
+{
+	struct capabilities sets = current();
+
+	for (size_t i = 0; i < ARRAY_SIZE(sets.words); i++)
+		sets.words[i].effective = 0;
+	return apply(&sets, why);
 }

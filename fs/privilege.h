@@ -19,3 +19,5 @@ enum privilege_extra {
 /* Keeps what any collector may need later, and these extras. */
 int privilege_reduce(unsigned extras, struct why *why);
 int privilege_drop_all(struct why *why);
+/* This thread acts with none. They stay permitted, which keeps others from tracing it. */
+int privilege_lower(struct why *why);
