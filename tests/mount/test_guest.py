@@ -109,4 +109,5 @@ def test_imports_need_no_btf(iorfs):
 
 def test_the_summary_of_a_command_needs_no_fuse(iorfs):
     result = without(iorfs, NO_DEVICE, "iorfs -- cat /etc/passwd")
-    assert result.returncode == 0 and "/etc/passwd" in result.stderr
+    assert result.returncode == 0 and result.stdout.startswith("root:")
+    assert "Busiest files" in result.stderr
