@@ -9,6 +9,7 @@
 
 /* The dynamic loader's entry code has no call frame information, and is about this long. */
 #define ENTRY_CODE_SIZE 96
+#define SYSCALL_SIZE 2
 #define LOOKUPS_PER_TRIM 32768
 #define SPELT_MAX (16 << 20)
 
@@ -117,17 +118,40 @@ static bool find_row(const struct lookup *lookup, struct row *row)
 	       row_at(&entry, lookup->address, row);
 }
 
+/*
+ * glibc's clone() and clone3() end their entry just before the syscall instruction, since its rules
+ * would be wrong for the child. They still hold for the parent.
+ */
+static bool find_rule_of_clone(const struct image *image, uint64_t address, struct rule *rule)
+{
+	uint64_t syscall = address - SYSCALL_SIZE;
+	struct frame_entry entry;
+	struct row row;
+
+	if (!find_entry(image, syscall - 1, &entry) || entry.start + entry.size != syscall ||
+	    !row_at(&entry, syscall - 1, &row))
+		return false;
+	*rule = rule_of(&row);
+	if (rule->kind != RULE_PLAIN)
+		return false;
+	rule->kind = RULE_CLONE;
+	return true;
+}
+
 static struct rule guess_rule(const struct image *image, uint64_t address)
 {
 	uint64_t entry = image->files[FILE_BINARY].header.e_entry;
 	int pushed = plt_words_pushed(&image->lazy_stubs, address);
 	struct frame_entry unused;
+	struct rule rule;
 	size_t count;
 
 	if (pushed >= 0 || symtab_find(&image->stubs, address, &count))
 		return rule_after_pushes(MAX(pushed, 0));
 	if (entry && address - entry < ENTRY_CODE_SIZE && !find_entry(image, entry, &unused))
 		return (struct rule){ .kind = RULE_OUTERMOST };
+	if (find_rule_of_clone(image, address, &rule))
+		return rule;
 	return (struct rule){ .kind = RULE_NONE };
 }
 

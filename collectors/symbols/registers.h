@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 /* All that the unwinder knows of x86-64. Registers go by their DWARF numbers. */
+#define REGISTER_RESULT 0
 #define REGISTER_FP 6
 #define REGISTER_SP 7
 #define REGISTER_IP 16

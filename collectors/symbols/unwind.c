@@ -89,6 +89,14 @@ static bool step(const struct region *region, uint64_t address, const struct rul
 	return stepped;
 }
 
+/* Code that is calling is not just past a syscall instruction: it merely has no rules. */
+static enum rule_kind side_of_clone(const struct registers *registers, bool calling)
+{
+	if (calling || !registers_know(registers, REGISTER_RESULT))
+		return RULE_NONE;
+	return registers->values[REGISTER_RESULT] ? RULE_PLAIN : RULE_OUTERMOST;
+}
+
 static enum stack_end unwind_copy(struct walker *walker, const struct space *space,
 				  const struct stack_sample *sample, struct unwound *out)
 {
@@ -113,6 +121,8 @@ static enum stack_end unwind_copy(struct walker *walker, const struct space *spa
 		}
 		if (!registers.compat)
 			rule = walker_rule(walker, region, address);
+		if (rule.kind == RULE_CLONE)
+			rule.kind = side_of_clone(&registers, calling);
 		/* Nothing called a signal's trampoline: the handler returns to its first byte. */
 		out->addresses[out->count++] = rule.kind == RULE_SIGNAL ? ip : address;
 		if (rule.kind == RULE_OUTERMOST)

@@ -69,6 +69,18 @@ def test_a_deep_stack_is_whole_and_a_deeper_one_says_so(iorfs):
     assert stack.startswith("[truncated];descend;")
 
 
+def test_both_sides_of_a_clone_have_their_whole_stack(iorfs):
+    process = iorfs.gated(waiter("spawn", 20))
+    mount = iorfs.attach(process, "--collect", "none")
+    mount.ctl("start offcpu min=0")
+    process.finish()
+    parents = mount.collapsed("offcpu/syscall~clone/state=sleep/by=stack/count.collapsed")
+    assert parents and all(re.match("_start;.*;spawn_many;posix_spawnp", s) for s in parents)
+    children = mount.collapsed("offcpu/stack~ret_from_fork/by=stack/count.collapsed")
+    assert not [stack for stack in children if re.search("truncated|spawn_many", stack)]
+    assert children or mount.status()["offcpu_stack_hook"] == "sys_exit"
+
+
 def test_waits_below_min_count_exactly_without_a_stack(iorfs):
     process = iorfs.gated(waiter("naps", 2000, 50))
     mount = iorfs.attach(process, "--collect", "none")

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -191,6 +193,17 @@ static void churn(void)
 	await_input();
 }
 
+static __attribute__((noinline)) void spawn_many(void)
+{
+	for (long i = argument(0); i > 0; i--) {
+		pid_t pid;
+
+		if (posix_spawnp(&pid, "true", NULL, NULL, (char *[]){ "true", NULL }, NULL) != 0 ||
+		    waitpid(pid, NULL, 0) != pid)
+			exit(1);
+	}
+}
+
 static void *exec_sleep(void *unused)
 {
 	nap(20000);
@@ -318,6 +331,7 @@ static const struct mode {
 	{ "rivals", 1, rivals },	   /* MILLISECONDS for each of two threads on one CPU */
 	{ "flush", 1, flush },		   /* FILE */
 	{ "churn", 1, churn },		   /* THREADS, one after another; then awaits input */
+	{ "spawn", 1, spawn_many },	   /* PROCESSES, one after another */
 	{ "exec", 0, thread_execs },	   /* from a second thread */
 	{ "blocked", 1, blocked },	   /* FILE: a thread in each kind of wait, until input */
 	{ "barrier", 1, late_to_barrier }, /* MICROSECONDS */
