@@ -31,6 +31,7 @@ static const struct sign primitives[] = {
 	{ "pthread_barrier_wait", FUTEX_KIND_BARRIER },
 	/* C++ */
 	{ "std::thread::join", FUTEX_KIND_JOIN },
+	{ "std::__atomic_futex_unsigned", FUTEX_KIND_COND }, /* of a future */
 	{ "std::counting_semaphore", FUTEX_KIND_SEM },
 	{ "std::barrier", FUTEX_KIND_BARRIER },
 	{ "std::latch", FUTEX_KIND_BARRIER },

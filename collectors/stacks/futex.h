@@ -27,6 +27,7 @@ enum {
 };
 
 #define FUTEX_TID_BITS 22 /* PID_MAX_LIMIT */
+#define FUTEX_HAS_WAITERS 0x80000000U /* alone, it is a std::future that is not ready */
 
 /* Whether another thread holds what this one wants, as opposed to its having nothing to do. */
 static inline _Bool futex_kind_is_contention(enum futex_kind kind)
@@ -48,7 +49,8 @@ static inline enum futex_kind futex_kind_of_call(__u32 op, __u32 value)
 	case FUTEX_CALL_WAIT_REQUEUE_PI:
 		return FUTEX_KIND_COND;
 	case FUTEX_CALL_WAIT:
-		if (value == 2 || value >> FUTEX_TID_BITS == 1U << (31 - FUTEX_TID_BITS))
+		if (value == 2 ||
+		    (value > FUTEX_HAS_WAITERS && !((value - FUTEX_HAS_WAITERS) >> FUTEX_TID_BITS)))
 			return FUTEX_KIND_MUTEX;
 		return FUTEX_KIND_PLAIN;
 	case FUTEX_CALL_WAIT_BITSET:

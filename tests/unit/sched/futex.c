@@ -53,6 +53,16 @@ static void the_stack_overrules_the_call(void **state)
 			    "cond");
 }
 
+static void waiting_for_a_future_is_no_contention(void **state)
+{
+	(void)state;
+	assert_string_equal(kind_of("[truncated]", FUTEX_WAIT, FUTEX_WAITERS), "futex");
+	assert_string_equal(
+		kind_of("main;std::__atomic_futex_unsigned_base::_M_futex_wait_until;syscall",
+			FUTEX_WAIT, FUTEX_WAITERS),
+		"cond");
+}
+
 static void taking_the_mutex_back_after_a_signal_is_contention(void **state)
 {
 	const char *bare = "main;pthread_cond_wait;[libc.so.6];[libc.so.6]";
@@ -84,6 +94,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(without_a_stack_the_call_tells_locks_from_idling),
 		cmocka_unit_test(the_stack_overrules_the_call),
+		cmocka_unit_test(waiting_for_a_future_is_no_contention),
 		cmocka_unit_test(taking_the_mutex_back_after_a_signal_is_contention),
 		cmocka_unit_test(a_semaphore_is_known_without_its_name),
 		cmocka_unit_test(a_lock_built_on_a_condition_variable_is_a_lock),
