@@ -81,11 +81,26 @@ static int gather(const struct work *work, const struct schema *schema, struct s
 	return 0;
 }
 
-static int add_selected(const struct question *question, struct snapshot *snapshot,
-			struct bundle *bundle, struct why *why)
+/* What a file shows, or what that is compared with. */
+struct side {
+	struct bundle selected;
+	struct snapshot *unfiltered; /* its first part, if there is a selection */
+};
+
+static void side_deinit(struct side *side)
 {
+	bundle_deinit(&side->selected);
+	snapshot_unref(side->unfiltered);
+}
+
+static int add_selected(const struct question *question, struct snapshot *snapshot,
+			struct side *side, struct why *why)
+{
+	struct bundle *bundle = &side->selected;
 	int err = 0;
 
+	if (question->selection && !bundle->count)
+		side->unfiltered = snapshot_ref(snapshot);
 	if (question->selection)
 		err = selection_apply(question->selection, snapshot, &bundle->parts[bundle->count],
 				      why);
@@ -95,8 +110,8 @@ static int add_selected(const struct question *question, struct snapshot *snapsh
 	return err;
 }
 
-static int add_part(const struct work *work, size_t part, struct bundle *after,
-		    struct bundle *before, struct why *why)
+static int add_part(const struct work *work, size_t part, struct side *after, struct side *before,
+		    struct why *why)
 {
 	const struct question *question = &work->place->question;
 	const struct schema *schema = question->schemas[part];
@@ -121,12 +136,12 @@ static int render_answer(void *context, struct buffer *out, struct why *why)
 	const struct work *work = context;
 	const struct place *place = work->place;
 	const struct question *question = &place->question;
-	DEINIT(bundle_deinit) struct bundle after = {};
-	DEINIT(bundle_deinit) struct bundle before = {};
+	DEINIT(side_deinit) struct side after = {};
+	DEINIT(side_deinit) struct side before = {};
 	DEINIT(buffer_deinit) struct buffer directory = {};
 	struct render_input input = {
-		.bundle = &after,
-		.before = question->diff ? &before : NULL,
+		.bundle = &after.selected,
+		.before = question->diff ? &before.selected : NULL,
 		.before_name = question->diff ? question->diff->name : NULL,
 		.fields = question->fields,
 		.metric = question->metric,
@@ -142,6 +157,8 @@ static int render_answer(void *context, struct buffer *out, struct why *why)
 	}
 	buffer_printf(&directory, "%s%s%.*s", work->mount->path, place->directory_len ? "/" : "",
 		      (int)place->directory_len, place->path);
+	input.unfiltered = after.unfiltered;
+	input.before_unfiltered = before.unfiltered;
 	input.directory = buffer_string(&directory);
 	return directory.err ? explain_oom(why) : question->format->render(&input, out, why);
 }

@@ -15,6 +15,9 @@ struct render_input {
 	const char *query; /* the file's path within the mount: "comm=tar/by-path/count.svg" */
 	const char *
 		directory; /* its profile directory, to name what to read next; NULL if unmounted */
+	/* The first parts of bundle and before as they were before any filter; else NULL. */
+	struct snapshot *unfiltered;
+	struct snapshot *before_unfiltered;
 };
 
 /*

@@ -108,6 +108,16 @@ def test_a_height_is_the_sum_over_the_wall_time(iorfs):
     ElementTree.fromstring(mount.read("threads/speedup.svg"))
 
 
+def test_a_filter_on_states_changes_no_wall_time(iorfs):
+    mount = iorfs.command(phases(2, 10, 10, sleep=30), *OFFCPU)
+    mount.ctl("rotate run")
+    (whole,) = mount.table("snapshots/run/threads/speedup.tsv")
+    (part,) = mount.table("snapshots/run/threads/state=running/speedup.tsv")
+    assert (part["wall"], part["running"]) == (whole["wall"], whole["running"])
+    (part,) = mount.table("snapshots/run/threads/state=running/diff=run/speedup.tsv")
+    assert part["wall"] == part["wall-before"] == whole["wall"]
+
+
 def test_against_one_thread_the_base_is_the_measured_speedup(iorfs):
     cgroup = iorfs.cgroup()
     mount = iorfs.mount("--cgroup", cgroup, *OFFCPU)

@@ -64,15 +64,21 @@ static int by_name(const void *a, const void *b)
 	return text_compare(((const struct share *)a)->process, ((const struct share *)b)->process);
 }
 
+static int runs_by_process(const void *a, const void *b)
+{
+	const struct run *left = a, *right = b;
+	int order = text_compare(left->snapshot, right->snapshot);
+
+	return order ? order : text_compare(left->pid, right->pid);
+}
+
 static int busiest_first(const void *a, const void *b)
 {
 	const struct run *left = a, *right = b;
-	int order;
 
 	if (left->ns[COMPONENT_RUNNING] != right->ns[COMPONENT_RUNNING])
 		return left->ns[COMPONENT_RUNNING] > right->ns[COMPONENT_RUNNING] ? -1 : 1;
-	order = text_compare(left->snapshot, right->snapshot);
-	return order ? order : text_compare(left->pid, right->pid);
+	return runs_by_process(a, b);
 }
 
 static struct span sorted(struct span span, compare_fn *compare)
@@ -171,11 +177,17 @@ static void add_threads(struct run *run, struct span process)
 		run->threads = sum / run->wall_ns + (sum % run->wall_ns > run->wall_ns / 2);
 }
 
-static int add_run(struct runs *runs, struct span process, uint64_t window_ns)
+static int add_run(struct runs *runs, struct span process, uint64_t window_ns,
+		   const struct runs *unfiltered)
 {
 	struct run run = { process.first->snapshot, longest_name(process), process.first->pid };
+	const struct run *whole = NULL;
 
-	run.wall_ns = wall_time(sorted(process, by_thread), window_ns);
+	if (unfiltered->count)
+		whole = bsearch(&run, unfiltered->items, unfiltered->count, sizeof(run),
+				runs_by_process);
+	process = sorted(process, by_thread);
+	run.wall_ns = whole ? whole->wall_ns : wall_time(process, window_ns);
 	if (is_gap(run.pid) || !run.wall_ns) {
 		runs->folded_ns = add_saturating(runs->folded_ns, add_shares(process, run.ns));
 		return 0;
@@ -225,7 +237,9 @@ static int read_shares(const struct snapshot *snapshot, struct share *shares, st
 	return 0;
 }
 
-int runs_find(const struct snapshot *snapshot, struct runs *runs, struct why *why)
+/* In the order of runs_by_process(), as unfiltered is. */
+static int list_runs(const struct snapshot *snapshot, const struct runs *unfiltered,
+		     struct runs *runs, struct why *why)
 {
 	const struct snapshot_info *info = snapshot_info(snapshot);
 	uint64_t window_ns =
@@ -242,11 +256,22 @@ int runs_find(const struct snapshot *snapshot, struct runs *runs, struct why *wh
 
 	rest = sorted((struct span){ shares, info->n_rows }, by_process);
 	while (next_group(&rest, by_process, &process))
-		if (add_run(runs, process, window_ns) < 0)
+		if (add_run(runs, process, window_ns, unfiltered) < 0)
 			return explain_oom(why);
-	if (runs->count)
-		qsort(runs->items, runs->count, sizeof(*runs->items), busiest_first);
 	return 0;
+}
+
+int runs_find(const struct snapshot *snapshot, const struct snapshot *unfiltered, struct runs *runs,
+	      struct why *why)
+{
+	DEINIT(runs_deinit) struct runs wholes = {};
+	int err = unfiltered ? list_runs(unfiltered, &(struct runs){}, &wholes, why) : 0;
+
+	if (!err)
+		err = list_runs(snapshot, &wholes, runs, why);
+	if (!err && runs->count)
+		qsort(runs->items, runs->count, sizeof(*runs->items), busiest_first);
+	return err;
 }
 
 void runs_deinit(struct runs *runs)

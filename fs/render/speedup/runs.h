@@ -37,6 +37,10 @@ struct runs {
 	uint64_t folded_ns; /* in rows that no longer tell their process or any thread of it */
 };
 
-/* From the rows alone. -ENOENT if the snapshot is no threads profile. */
-int runs_find(const struct snapshot *snapshot, struct runs *runs, struct why *why);
+/*
+ * From the rows alone. Rows that a filter has left may no longer add up to the wall time, so that
+ * is taken from unfiltered, unless it is NULL. -ENOENT if the snapshot is no threads profile.
+ */
+int runs_find(const struct snapshot *snapshot, const struct snapshot *unfiltered, struct runs *runs,
+	      struct why *why);
 void runs_deinit(struct runs *runs);

@@ -125,10 +125,10 @@ int speedup_init(struct speedup *speedup, const struct render_input *input, size
 		 struct why *why)
 {
 	const struct snapshot *before = render_before(input);
-	int err = runs_find(render_snapshot(input), &speedup->runs, why);
+	int err = runs_find(render_snapshot(input), input->unfiltered, &speedup->runs, why);
 
 	if (!err && before)
-		err = runs_find(before, &speedup->base_runs, why);
+		err = runs_find(before, input->before_unfiltered, &speedup->base_runs, why);
 	if (err)
 		return err;
 	if (input->before)
