@@ -16,7 +16,9 @@
 
 int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
 {
-	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	/* The wait for a target that is in execve(2) ends at any signal, SA_RESTART or not. */
+	long fd = TEMP_FAILURE_RETRY(
+		syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC));
 
 	return fd < 0 ? -errno : (int)fd;
 }

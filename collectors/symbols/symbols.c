@@ -17,7 +17,7 @@
 #define IDLE_NS (3 * NS_PER_S)
 #define HANDLES_MAX 8192
 
-/* Several collectors have a registry each, and the daemon needs descriptors for other things. */
+/* Each import has a registry too, and the daemon needs descriptors for other things. */
 static unsigned affordable_handles(void)
 {
 	struct rlimit limit;

@@ -10,7 +10,8 @@
 /*
  * From addresses to frames, in three objects:
  *
- *	symbols    the binaries and the kernel's names; one for a collector or import, any thread
+ *	symbols    the binaries and the kernel's names; one for all live collectors or for
+ *	           an import, any thread
  *	space      what one process has mapped (space.h); read by any thread while none changes it
  *	walker     unwinds and names stacks (walker.h); one for each thread
  *
