@@ -43,17 +43,44 @@ static uint64_t stamp_of(const struct work *work)
 	return stamp;
 }
 
+/* A new reference to what since= leaves of a snapshot. */
+static int take_since(const struct question *question, struct snapshot *whole,
+		      struct snapshot **out, struct why *why)
+{
+	const struct schema *schema = snapshot_info(whole)->schema;
+	struct snapshot *earlier =
+		question->since ? question_partner(question->since, schema) : NULL;
+
+	if (earlier)
+		return snapshot_since(whole, earlier, out, why);
+	/* A collector that started after the snapshot has added all that it holds. */
+	*out = snapshot_ref(whole);
+	return 0;
+}
+
+/* since= goes before the sum, whose rows have a field that no earlier snapshot would match. */
 static int sum_sources(const struct work *work, const char *kind, struct snapshot **out,
 		       struct why *why)
 {
 	const struct question *question = &work->place->question;
 	CLEANUP(free) struct snapshot **parts = calloc(question->sources.count, sizeof(*parts));
 	CLEANUP(free) const char **names = calloc(question->sources.count, sizeof(*names));
+	size_t count, taken = 0;
+	int err = 0;
 
 	if (!parts || !names)
 		return explain_oom(why);
-	return snapshot_sum(parts, names, question_addends(question, kind, parts, names),
-			    store_usage(work->mount->store).max_memory, out, why);
+	count = question_addends(question, kind, parts, names);
+	while (!err && taken < count) {
+		err = take_since(question, parts[taken], &parts[taken], why);
+		taken += !err;
+	}
+	if (!err)
+		err = snapshot_sum(parts, names, count, store_usage(work->mount->store).max_memory,
+				   out, why);
+	while (taken)
+		snapshot_unref(parts[--taken]);
+	return err;
 }
 
 /* The rows of one kind of profile, before the selection. */
@@ -63,22 +90,10 @@ static int gather(const struct work *work, const struct schema *schema, struct s
 	const struct question *question = &work->place->question;
 	const struct bundle *source =
 		question->sources.count ? &question->sources.items[0]->bundle : &work->live;
-	struct snapshot *earlier =
-		question->since ? question_partner(question->since, schema) : NULL;
-	CLEANUP(snapshot_unref) struct snapshot *whole = NULL;
-	int err = 0;
 
 	if (question->sources.count && question->summed)
-		err = sum_sources(work, schema->name, &whole, why);
-	else
-		whole = snapshot_ref(bundle_find(source, schema->name));
-	if (err)
-		return err;
-	/* A collector that started after the snapshot has added all that it holds. */
-	if (earlier)
-		return snapshot_since(whole, earlier, out, why);
-	*out = TAKE(whole);
-	return 0;
+		return sum_sources(work, schema->name, out, why);
+	return take_since(question, bundle_find(source, schema->name), out, why);
 }
 
 /* What a file shows, or what that is compared with. */
@@ -128,7 +143,10 @@ static int add_part(const struct work *work, size_t part, struct side *after, st
 	if (question->diff)
 		other = part ? bundle_find(&question->diff->bundle, schema->name)
 			     : question_partner(question->diff, schema);
-	return err || !other ? err : add_selected(question, other, before, why);
+	if (err || !other)
+		return err;
+	err = snapshot_check_units(rows, other, why);
+	return err ? err : add_selected(question, other, before, why);
 }
 
 static int render_answer(void *context, struct buffer *out, struct why *why)

@@ -188,19 +188,25 @@ int question_of_snapshots(struct question *question, struct mount *mount, const 
 	return 0;
 }
 
+static bool shares_a_metric(const struct snapshot *snapshot, const struct schema *schema)
+{
+	const struct schema *other = snapshot_info(snapshot)->schema;
+
+	for (size_t i = 0; i < schema->n_metrics; i++)
+		if (schema_find_metric(other, schema->metrics[i].name, NULL) >= 0)
+			return true;
+	return false;
+}
+
 struct snapshot *question_partner(const struct stored *earlier, const struct schema *schema)
 {
-	struct snapshot *same_kind = bundle_find(&earlier->bundle, schema->name);
-	const struct schema *other = snapshot_info(earlier->bundle.parts[0])->schema;
+	struct snapshot *partner = bundle_find(&earlier->bundle, schema->name);
+	const char *first = snapshot_info(earlier->bundle.parts[0])->schema->name;
 
-	if (same_kind)
-		return same_kind;
 	/* A foreign file does not say its kind: it pairs with any profile that shares a metric. */
-	if (streq(schema->name, "imported") || streq(other->name, "imported"))
-		for (size_t i = 0; i < schema->n_metrics; i++)
-			if (schema_find_metric(other, schema->metrics[i].name, NULL) >= 0)
-				return earlier->bundle.parts[0];
-	return NULL;
+	if (!partner && (streq(schema->name, IMPORTED_NAME) || streq(first, IMPORTED_NAME)))
+		partner = earlier->bundle.parts[0];
+	return partner && shares_a_metric(partner, schema) ? partner : NULL;
 }
 
 /* Whether the query so far fits the directory's own profile. */
@@ -214,7 +220,7 @@ static int check(const struct question *question, struct why *why)
 	if (err >= 0 && question->diff && !question_partner(question->diff, schema))
 		err = explain(
 			why, -ENOENT,
-			"snapshot '%s' holds no %s profile to compare with: choose one that does",
+			"snapshot '%s' holds no %s profile with these metrics to compare with: choose one that does",
 			question->diff->name, schema->name);
 	return MIN(err, 0);
 }
@@ -275,7 +281,7 @@ static int set_since(struct question *question, struct mount *mount, const char 
 	    (question->sources.count || question->n_schemas > 1))
 		return explain(
 			why, -ENOENT,
-			"snapshot '%s' holds no %s profile to subtract: choose one that does",
+			"snapshot '%s' holds no %s profile with these metrics to subtract: choose one that does",
 			value, question->schemas[0]->name);
 	return err;
 }

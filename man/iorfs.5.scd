@@ -113,8 +113,9 @@ _F_*~*_RE_
 	open has its own window. A signal ends it with EINTR.
 
 *since=*_NAME_
-	What was added since that snapshot. Across a reset the open fails with
-	EINVAL.
+	What was added since that snapshot. After *rotate* _NAME_ that is the whole
+	new window; across any other reset the open fails with EINVAL. In a sum it
+	is taken of each part.
 
 *diff=*_NAME_
 	Against that snapshot: collapsed lines with a value before and after, a red

@@ -4,6 +4,7 @@ trie = declare_dependency(
     'fold.c',
     'choice.c',
     'chains.c',
+    'debts.c',
     'filter.c',
     'graft.c',
     'inclusive.c',

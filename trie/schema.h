@@ -15,6 +15,9 @@
 #define METRICS_MAX 64
 #define VIEWS_MAX 256
 
+/* The name of a schema whose rows another program recorded. */
+#define IMPORTED_NAME "imported"
+
 /* The frames that stand for a gap. An empty value reads as FRAME_NONE. */
 #define FRAME_NONE "[none]"
 #define FRAME_OTHER "[other]"

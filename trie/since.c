@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/array.h"
+#include "trie/debts.h"
 #include "trie/fold.h"
 #include "trie/merge.h"
 
 static const char restart_note[] =
 	"A counter is lower than in the earlier snapshot, so the program has restarted: this is the whole of the later one.";
+static const char gap_note[] =
+	"The earlier snapshot is of an earlier window: this is the whole of the later one, without the time between them.";
 
 /*
  * Appends after minus before, whose keys are of one trie. If aligned, a row has the same position
@@ -110,6 +113,19 @@ static int replay_folds(const struct sheet *after, const struct sheet *before, s
 	return trie_failures(trie) || moved->failures ? -ENOMEM : 0;
 }
 
+/* A window that began once the other had ended has added all that it holds. */
+static int since_an_earlier_window(const struct sheet *after, const struct sheet *before,
+				   struct snapshot **out, struct why *why)
+{
+	DEINIT(sheet_deinit) struct sheet sheet = {};
+
+	sheet_borrow(&sheet, after);
+	rows_share(&sheet.rows, &after->rows);
+	if (after->ledger.start_ns != before->ledger.end_ns)
+		ledger_note(&sheet.ledger, gap_note);
+	return sheet_freeze(&sheet, out, why);
+}
+
 static int since_in_one_profile(const struct snapshot *after, const struct snapshot *before,
 				struct snapshot **out, struct why *why)
 {
@@ -118,6 +134,8 @@ static int since_in_one_profile(const struct snapshot *after, const struct snaps
 	DEINIT(rows_deinit) struct rows moved;
 
 	rows_init(&moved, after->sheet.schema);
+	if (after->resets == before->resets + 1 && after->info.start_ns == before->info.end_ns)
+		return since_an_earlier_window(&after->sheet, &before->sheet, out, why);
 	if (after->resets != before->resets)
 		return explain(
 			why, -EINVAL,
@@ -136,40 +154,89 @@ static int since_in_one_profile(const struct snapshot *after, const struct snaps
 	return sheet_freeze(&sheet, out, why);
 }
 
+/* How two snapshots that are not of one live profile belong together. */
+enum kinship {
+	CUMULATIVE, /* another program's counters, which start again when it does */
+	ONE_WINDOW,
+	ONE_WINDOW_FOLDED, /* with folds between the two */
+};
+
+/* 0, -ENOMEM, or -ERANGE if earlier holds what later lacks. */
+static int subtract_kin(struct sheet *sheet, const struct rows *later, const struct rows *earlier,
+			enum kinship kinship)
+{
+	if (kinship == ONE_WINDOW_FOLDED)
+		return subtract_across_folds(sheet, later, earlier);
+	return subtract(sheet, later, earlier, false) ? 0 : -ERANGE;
+}
+
 static int since_by_names(const struct sheet *after, const struct sheet *before,
-			  struct snapshot **out, struct why *why)
+			  enum kinship kinship, struct snapshot **out, struct why *why)
 {
 	DEINIT(sheet_deinit) struct sheet sheet = {};
 	DEINIT(rows_deinit) struct rows later = {};
 	DEINIT(rows_deinit) struct rows earlier = {};
-	int err = merge_check_units(after->schema, before->schema, why);
+	int err;
 
-	if (err)
-		return err;
 	if (sheet_init(&sheet, after->schema) < 0)
 		return explain_oom(why);
 	rows_init(&later, sheet.schema);
 	rows_init(&earlier, sheet.schema);
 	merge_rows(&(struct merge){ sheet.schema, sheet.trie, &later }, after);
-	index_trim(&later.index);
+	if (kinship != ONE_WINDOW_FOLDED)
+		index_trim(&later.index);
 	merge_rows(&(struct merge){ sheet.schema, sheet.trie, &earlier }, before);
-	if (later.failures || earlier.failures)
+	if (later.failures || earlier.failures || trie_failures(sheet.trie))
 		return explain_oom(why);
 	sheet.ledger = after->ledger;
-	if (subtract(&sheet, &later, &earlier, false)) {
-		subtract_ledger(&sheet.ledger, &before->ledger);
-	} else {
+	err = subtract_kin(&sheet, &later, &earlier, kinship);
+	if (err == -ENOMEM)
+		return explain_oom(why);
+	if (err && kinship != CUMULATIVE)
+		return explain(
+			why, -EINVAL,
+			"the snapshot that since= names has rows that this one lacks: swap them, or use diff=");
+	if (err) {
 		rows_deinit(&sheet.rows);
 		rows_share(&sheet.rows, &later);
 		ledger_note(&sheet.ledger, restart_note);
+	} else {
+		if (kinship != CUMULATIVE)
+			sheet.ledger.end_ns = MAX(sheet.ledger.end_ns, before->ledger.end_ns);
+		subtract_ledger(&sheet.ledger, &before->ledger);
 	}
 	return sheet_freeze(&sheet, out, why);
+}
+
+/* Whether iorfs recorded it, so that the start of its window tells which window it is. */
+static bool is_window(const struct snapshot *snapshot)
+{
+	return snapshot->info.start_ns && !streq(snapshot->info.schema->name, IMPORTED_NAME);
+}
+
+int snapshot_check_units(const struct snapshot *one, const struct snapshot *other, struct why *why)
+{
+	return merge_check_units(one->info.schema, other->info.schema, why);
 }
 
 int snapshot_since(struct snapshot *after, struct snapshot *before, struct snapshot **out,
 		   struct why *why)
 {
+	bool folded = snapshot_tally(after, "folds") > snapshot_tally(before, "folds");
+	int err = snapshot_check_units(after, before, why);
+
+	if (err)
+		return err;
 	if (after->profile && after->profile == before->profile)
 		return since_in_one_profile(after, before, out, why);
-	return since_by_names(&after->sheet, &before->sheet, out, why);
+	if (!is_window(after) || !is_window(before))
+		return since_by_names(&after->sheet, &before->sheet, CUMULATIVE, out, why);
+	if (after->info.start_ns == before->info.start_ns)
+		return since_by_names(&after->sheet, &before->sheet,
+				      folded ? ONE_WINDOW_FOLDED : ONE_WINDOW, out, why);
+	if (after->info.start_ns >= before->info.end_ns)
+		return since_an_earlier_window(&after->sheet, &before->sheet, out, why);
+	return explain(
+		why, -EINVAL,
+		"the snapshot that since= names is of another window, which ended after this one began: use diff=");
 }

@@ -48,9 +48,13 @@ void snapshot_row(const struct snapshot *snapshot, size_t position, struct row *
 /* The value of a word or leaf field in a row: never empty. It lasts as long as the snapshot. */
 struct text snapshot_word(const struct snapshot *snapshot, const struct row *row, unsigned field);
 
+/* -EINVAL if the two have a metric of one name in different units. */
+int snapshot_check_units(const struct snapshot *one, const struct snapshot *other, struct why *why);
+
 /*
- * What was added between two snapshots; never negative, across folding too. For two of one live
- * profile, a reset between them or the wrong order gives -EINVAL. For any others, gauges keep the
+ * What was added between two snapshots; never negative, across folding too. Of those that iorfs
+ * recorded, a later window is given whole; -EINVAL for the wrong order, for windows that overlap,
+ * and for two of one live profile with a reset between them. Of another program's, gauges keep the
  * later value, and a counter that went back gives all of after, with a note that says so.
  */
 int snapshot_since(struct snapshot *after, struct snapshot *before, struct snapshot **out,

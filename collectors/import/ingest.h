@@ -8,7 +8,6 @@
 #define IMPORT_DEPTH_MAX 65536
 
 /* What every imported schema starts with. Labels take the column after the stack's. */
-#define IMPORTED_NAME "imported"
 #define IMPORTED_FIELDS                   \
 	{ "stack", FIELD_STACK, 0 },      \
 	{                                 \

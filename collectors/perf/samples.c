@@ -109,7 +109,7 @@ static int create(const struct perf_recording *recording, struct profile **out, 
 {
 	CLEANUP(free) struct samples *samples = calloc(1, sizeof(*samples) + recording->n_events);
 	CLEANUP(profile_destroy) struct profile *profile = NULL;
-	struct schema schema = { "imported", fields, ARRAY_SIZE(fields), .views = views,
+	struct schema schema = { IMPORTED_NAME, fields, ARRAY_SIZE(fields), .views = views,
 				 .n_views = ARRAY_SIZE(views) };
 	int err = 0;
 

@@ -64,6 +64,47 @@ def test_since_is_refused_across_a_reset_and_backwards(shell):
     assert "reset" in last_log(mount)
 
 
+def test_since_a_rotation_is_all_of_the_new_window(shell):
+    shell.write("x", 1)
+    shell.mount.ctl("rotate a")
+    shell.write("x", 2)
+    assert written(shell.mount, "since=a/") == {"x": 2}
+
+
+def test_since_in_a_sum_is_taken_of_each_part(shell):
+    for name, size in (("a", 1), ("b", 2), ("c", 4)):
+        shell.write("x", size)
+        shell.mount.sh(f"mkdir snapshots/{name}")
+    rows = shell.mount.table("snapshots/snapshot=b,c/since=a/type=file/by=snapshot/table.tsv")
+    assert {row["snapshot"]: row["bytes-written"] for row in rows} == {"b": 2, "c": 6}
+
+
+def test_since_a_saved_file_is_exact_across_folding(iorfs):
+    shell = Shell(iorfs, "--max-memory", "1M")
+    probe = "i=0; while [ $i -lt 15000 ]; do i=$((i+1)); [ -e /absent/{}$i ]; done"
+    shell.do(probe.format("a"))
+    shell.mount.sh("cp profile.pb.gz import/saved")
+    folds = shell.mount.status().get("io_folds", 0)
+    shell.do(probe.format("b"))
+    assert shell.mount.status()["io_folds"] > folds
+    assert shell.mount.total("since=saved/path=%2Fabsent/by-path/count.collapsed") == 15000
+
+
+def test_profiles_in_other_units_or_metrics_are_not_compared(mount):
+    def pprof(metric, unit):
+        strings = b"".join(bytes([0x32, len(text)]) + text for text in (b"", metric, unit))
+        return b"\x0a\x04\x08\x01\x10\x02" + b"\x12\x02\x10\x07" + strings
+
+    mount.write("import/ns", pprof(b"cpu", b"nanoseconds"))
+    mount.write("import/us", pprof(b"cpu", b"microseconds"))
+    mount.write("import/heap", pprof(b"space", b"bytes"))
+    for word in ("since", "diff"):
+        assert refusal(mount.read, f"snapshots/ns/{word}=us/by-stack/cpu.txt") == "EINVAL"
+        assert "in microseconds" in last_log(mount)
+        assert refusal(mount.read, f"snapshots/ns/{word}=heap/by-stack/cpu.txt") == "ENOENT"
+        assert "these metrics" in last_log(mount)
+
+
 def test_rotated_windows_sum_and_split(shell):
     mount = shell.mount
     for hour, size in (("h1", 1), ("h2", 2), ("other", 4)):

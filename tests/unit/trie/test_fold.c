@@ -143,6 +143,15 @@ TEST(a_budget_too_small_for_anything_does_not_fold_at_every_commit)
 	assert_in_range(profile_memory(profile), 1, 40000);
 }
 
+/* A copy, like a saved file, does not know what the folds have moved. */
+static struct snapshot *since_a_copy(struct snapshot *after, struct snapshot *before)
+{
+	SNAPSHOT *copy = NULL;
+
+	assert_int_equal(snapshot_sum(&before, NULL, 1, SIZE_MAX, &copy, NULL), 0);
+	return since(after, copy);
+}
+
 TEST(since_is_never_negative_across_folding)
 {
 	for (unsigned seed = 0; seed < 4; seed++) {
@@ -159,11 +168,15 @@ TEST(since_is_never_negative_across_folding)
 			snapshots[b] = take(profile);
 			counts[b] = log.count;
 			for (size_t a = 0; a <= b; a++) {
+				struct events between = { log.items + counts[a],
+							  counts[b] - counts[a] };
 				SNAPSHOT *added = since(snapshots[b], snapshots[a]);
+				SNAPSHOT *of_copy = since_a_copy(snapshots[b], snapshots[a]);
 
-				assert_invents_nothing(added,
-						       &(struct events){ log.items + counts[a],
-									 counts[b] - counts[a] });
+				assert_invents_nothing(added, &between);
+				assert_memory_equal(snapshot_info(of_copy)->totals,
+						    snapshot_info(added)->totals,
+						    N_METRICS * sizeof(uint64_t));
 			}
 		}
 		assert_true(profile_generation(profile) >= 3);
@@ -194,6 +207,11 @@ TEST(a_path_that_was_folded_and_came_back_shows_just_its_new_calls)
 	after = take(profile);
 	assert_int_equal(count_of(after, "path=/d/[other]"), 3);
 	added = since(after, before);
+	assert_int_equal(count_of(added, "path=/d/reborn"), 2);
+	assert_int_equal(count_of(added, "path=/d/kept"), 7);
+	assert_int_equal(count_of(added, "path=/d"), 9);
+	snapshot_unref(added);
+	added = since_a_copy(after, before);
 	assert_int_equal(count_of(added, "path=/d/reborn"), 2);
 	assert_int_equal(count_of(added, "path=/d/kept"), 7);
 	assert_int_equal(count_of(added, "path=/d"), 9);

@@ -70,13 +70,15 @@ static int work_selection(const struct scene *scene, uint64_t *digest, struct wh
 static int work_sum_and_since(const struct scene *scene, uint64_t *digest, struct why *why)
 {
 	struct snapshot *parts[] = { scene->before, scene->after };
-	SNAPSHOT *added = NULL, *sum = NULL, *by_names = NULL;
+	SNAPSHOT *added = NULL, *sum = NULL, *copy = NULL, *by_names = NULL;
 	int err = snapshot_since(scene->after, scene->before, &added, why);
 
 	if (!err)
 		err = snapshot_sum(parts, (const char *[]){ "a", "b" }, 2, SIZE_MAX, &sum, why);
 	if (!err)
-		err = snapshot_since(scene->after, added, &by_names, why);
+		err = snapshot_sum(parts, NULL, 1, SIZE_MAX, &copy, why);
+	if (!err)
+		err = snapshot_since(scene->after, copy, &by_names, why);
 	*digest = err ? 0 : digest_of(added) + 3 * digest_of(sum) + 5 * digest_of(by_names);
 	return err;
 }

@@ -19,7 +19,7 @@ TEST(since_gives_what_came_between_by_position_and_by_name)
 	assert_int_equal(snapshot_tally(added, "lost_x"), 5);
 	assert_int_equal(snapshot_info(added)->start_ns, snapshot_info(before)->end_ns);
 	assert_int_equal(snapshot_info(added)->end_ns, snapshot_info(after)->end_ns);
-	copy = snapshot_of(&early);
+	assert_int_equal(snapshot_sum(&before, NULL, 1, SIZE_MAX, &copy, NULL), 0);
 	by_name = since(after, copy);
 	assert_holds(by_name, &late);
 }
@@ -32,6 +32,7 @@ TEST(since_refuses_the_wrong_order_and_a_reset)
 
 	add_path(profile, "/a", 1);
 	assert_int_equal(profile_reset(profile, &second), 0);
+	assert_int_equal(profile_reset(profile, NULL), 0);
 	third = take(profile);
 	assert_int_equal(snapshot_since(first, second, &added, &why), -EINVAL);
 	assert_mentions(why, "swap them");
@@ -39,6 +40,35 @@ TEST(since_refuses_the_wrong_order_and_a_reset)
 	assert_mentions(why, "reset");
 	added = since(second, first);
 	assert_table(added, "path", "/a 1 0 0\n");
+}
+
+static struct snapshot *saved_window(uint64_t start_ns, uint64_t end_ns, uint64_t count)
+{
+	PROFILE *profile = new_profile(&model_schema);
+
+	profile_set_window(profile, start_ns, end_ns);
+	add_path(profile, "/a", count);
+	profile_commit(profile);
+	return take(profile);
+}
+
+TEST(since_subtracts_saved_files_only_within_one_window)
+{
+	SNAPSHOT *early = saved_window(10, 20, 3), *late = saved_window(10, 30, 5);
+	SNAPSHOT *next = saved_window(30, 40, 7), *other_host = saved_window(15, 40, 9);
+	SNAPSHOT *within = since(late, early), *rotated = since(next, late);
+	SNAPSHOT *with_gap = since(next, early), *refused = NULL;
+	struct why why;
+
+	assert_table(within, "path", "/a 2 0 0\n");
+	assert_table(rotated, "path", "/a 7 0 0\n");
+	assert_int_equal(snapshot_info(rotated)->n_notes, 0);
+	assert_table(with_gap, "path", "/a 7 0 0\n");
+	assert_int_equal(snapshot_info(with_gap)->n_notes, 1);
+	assert_int_equal(snapshot_since(early, late, &refused, &why), -EINVAL);
+	assert_mentions(why, "swap them");
+	assert_int_equal(snapshot_since(other_host, late, &refused, &why), -EINVAL);
+	assert_mentions(why, "another window");
 }
 
 static const struct field heap_fields[] = {
