@@ -13,6 +13,7 @@ struct collector_env {
 	struct profile *profiles[COLLECTOR_PROFILES_MAX]; /* one for each of its schemas */
 	const char *mountpoint; /* absolute and resolved; NULL if nothing is mounted */
 	dev_t mount_device;	/* its st_dev */
+	void **kept;		/* NULL at first; what it leaves here outlasts a stop */
 	/* Any thread: a line for the mount's log, with the cause and the remedy. */
 	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 };
@@ -33,7 +34,8 @@ struct collector_file {
 	const char *name;
 	const char *help;
 	/* Called after a drain. state is NULL while the collector is stopped. */
-	int (*render)(void *state, struct buffer *out, struct why *why);
+	int (*render)(const struct collector_env *env, void *state, struct buffer *out,
+		      struct why *why);
 };
 
 /*
@@ -55,6 +57,8 @@ struct collector {
 		     struct why *why);
 	/* What no drain has added is dropped, as when a start is taken back. */
 	void (*stop)(void *state);
+	/* Frees what it left in the environment's kept, if anything. */
+	void (*forget)(void *kept);
 	/*
 	 * Takes new values, whole or not at all, just after a drain. If it is NULL or gives
 	 * -EAGAIN, the collector is stopped and started with them.

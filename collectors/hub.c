@@ -252,7 +252,7 @@ int hub_render_file(struct hub *hub, size_t collector, const struct collector_fi
 	GUARD(&runner->lock);
 
 	runner_drain_locked(runner, asked_ns);
-	return file->render(runner->state, out, why);
+	return file->render(&runner->env, runner->state, out, why);
 }
 
 static void add_status(struct runner *runner, struct buffer *out)

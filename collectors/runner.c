@@ -22,6 +22,7 @@ int runner_init(struct runner *runner, const struct collector *collector,
 		.epoll_fd = -1,
 		.kick_fd = -1,
 	};
+	runner->env.kept = &runner->kept;
 	for (size_t i = 0; i < COLLECTOR_PROFILES_MAX && collector->schemas[i]; i++) {
 		int err = profile_create(collector->schemas[i], &runner->env.profiles[i], why);
 
@@ -252,6 +253,8 @@ void runner_deinit(struct runner *runner)
 	runner_abandon(runner);
 	if (runner->state)
 		runner->collector->stop(runner->state);
+	if (runner->kept)
+		runner->collector->forget(runner->kept);
 	close_descriptors(runner);
 	for (size_t i = 0; i < runner->n_profiles; i++)
 		profile_destroy(runner->env.profiles[i]);

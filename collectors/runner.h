@@ -27,6 +27,7 @@ struct runner {
 	pthread_mutex_t lock;
 	void *state;	/* NULL while stopped */
 	void *prepared; /* started, but never drained: it can still be taken back */
+	void *kept;
 	uint64_t drain_began_ns;
 
 	pthread_t thread;

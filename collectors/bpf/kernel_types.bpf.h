@@ -78,7 +78,28 @@ struct path {
 	struct dentry *dentry;
 };
 
+struct xa_node {
+	unsigned char shift;
+	void *slots[64];
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct address_space {
+	struct xarray i_pages;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+};
+
 struct file {
+	struct address_space *f_mapping;
 	unsigned f_mode;
 	unsigned f_flags;
 	const struct file_operations *f_op;

@@ -173,9 +173,22 @@ static const struct cached_call *find_call(struct ingest *ingest, const struct i
 	return call;
 }
 
+struct path_facts path_of_call(struct paths *paths, struct profile *profile, uint64_t id,
+			       union io_outcome outcome)
+{
+	struct path_facts path = paths_find(paths, profile, id);
+
+	/* Only an empty or null argument has a type. The directory is not what was missing. */
+	if ((outcome.error == ENOENT || outcome.error == EFAULT) && path.type == TYPE_DIR &&
+	    !path.hidden && syscall_rule(outcome.call)->path)
+		return paths_find(paths, profile, TEXT_NONE);
+	return path;
+}
+
 void ingest_add(struct ingest *ingest, const struct io_row *row, uint32_t stack)
 {
-	struct path_facts path = paths_find(ingest->paths, ingest->profile, row->path);
+	struct path_facts path =
+		path_of_call(ingest->paths, ingest->profile, row->path, row->outcome);
 	uint32_t key[COLUMNS] = { [COLUMN_PATH] = path.node, [COLUMN_STACK] = stack };
 	enum io_kind kind = row->head.kind & ~IO_STACK_SKIPPED;
 	uint64_t count = kind == IO_SOURCE ? 0 : row->count, bytes = row->sums.bytes;

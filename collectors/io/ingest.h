@@ -19,3 +19,7 @@ void ingest_add(struct ingest *ingest, const struct io_row *row, uint32_t stack)
 /* Adds what the program's running counts have gained, queues the tallies, and commits. */
 void ingest_commit(struct ingest *ingest, const struct io_lost lost[CALLS],
 		   const struct io_losses *losses, uint64_t misses);
+
+/* What paths_find() gives, corrected by how the call ended. */
+struct path_facts path_of_call(struct paths *paths, struct profile *profile, uint64_t id,
+			       union io_outcome outcome);

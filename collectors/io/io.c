@@ -36,7 +36,6 @@ struct io {
 	struct journal *journal;
 	struct paths paths;
 	struct ingest *ingest;
-	struct recent *recent;
 	struct inflight *inflight; /* from the first read on */
 	struct stacks *stacks;	   /* while they are asked for */
 	int stacks_timer_fd;
@@ -98,7 +97,7 @@ static void take_recent(void *context, unsigned half)
 	if (ring == MAP_FAILED) {
 		profile_tally(io->profile, "lost_recent_no_memory", *count);
 	} else {
-		recent_add(io->recent, ring, *count);
+		recent_add(*io->env->kept, &io->paths, ring, *count);
 		munmap(ring, RECENT_RING_BYTES);
 	}
 	*count = 0;
@@ -215,7 +214,6 @@ static void stop(void *state)
 
 	stop_stacks(io);
 	inflight_close(io->inflight);
-	recent_destroy(io->recent);
 	ingest_destroy(io->ingest);
 	paths_deinit(&io->paths);
 	journal_close(io->journal);
@@ -269,8 +267,9 @@ static int prepare_reading(struct io *io, struct why *why)
 	io->paths = (struct paths){ journal_texts(io->journal), io->env->mountpoint,
 				    io->env->mount_device };
 	io->ingest = ingest_create(io->profile, &io->paths);
-	io->recent = recent_create(io->profile, &io->paths);
-	if (!io->ingest || !io->recent)
+	if (!*io->env->kept)
+		*io->env->kept = recent_create(io->profile);
+	if (!io->ingest || !*io->env->kept)
 		return explain_oom(why);
 	io->wake_fd = epoll_create1(EPOLL_CLOEXEC);
 	err = io->wake_fd < 0 ? -errno : wake_on(io, journal_wake_fd(io->journal));
@@ -330,7 +329,8 @@ static void status(void *state, struct buffer *out)
 		stacks_status(io->stacks, out);
 }
 
-static int render_inflight(void *state, struct buffer *out, struct why *why)
+static int render_inflight(const struct collector_env *env, void *state, struct buffer *out,
+			   struct why *why)
 {
 	struct io *io = state;
 	int err = 0;
@@ -338,7 +338,7 @@ static int render_inflight(void *state, struct buffer *out, struct why *why)
 	if (!io)
 		return inflight_render(NULL, NULL, 0, out, why);
 	if (!io->inflight)
-		err = inflight_open(io->env->scope, io->programs->obj, &io->inflight, why);
+		err = inflight_open(env->scope, io->programs->obj, &io->inflight, why);
 	if (!err)
 		err = inflight_take(io->inflight, why);
 	if (err)
@@ -347,11 +347,16 @@ static int render_inflight(void *state, struct buffer *out, struct why *why)
 	return inflight_render(io->inflight, &io->paths, io->watched_ns, out, why);
 }
 
-static int render_recent(void *state, struct buffer *out, struct why *why)
+static int render_recent(const struct collector_env *env, void *state, struct buffer *out,
+			 struct why *why)
 {
-	const struct io *io = state;
+	(void)state;
+	return recent_render(*env->kept, out, why);
+}
 
-	return recent_render(io ? io->recent : NULL, out, why);
+static void forget(void *kept)
+{
+	recent_destroy(kept);
 }
 
 static const struct collector_option options[OPTIONS] = {
@@ -378,6 +383,7 @@ const struct collector io_collector = {
 	.n_files = ARRAY_SIZE(files),
 	.start = start,
 	.stop = stop,
+	.forget = forget,
 	.configure = configure,
 	.rescope = rescope,
 	.drain = drain,

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "collectors/bpf/syscalls.h"
 #include "collectors/io/cells.h"
+#include "collectors/io/ingest.h"
 #include "collectors/io/words.h"
 #include "collectors/scope/identity.h"
 
@@ -22,7 +23,6 @@ struct line {
 
 struct recent {
 	struct profile *profile;
-	struct paths *paths;
 	struct line *lines[LINES_MAX]; /* a ring */
 	size_t first;
 	size_t count;
@@ -31,14 +31,12 @@ struct recent {
 	struct buffer cgroup;
 };
 
-struct recent *recent_create(struct profile *profile, struct paths *paths)
+struct recent *recent_create(struct profile *profile)
 {
 	struct recent *recent = calloc(1, sizeof(*recent));
 
-	if (recent) {
+	if (recent)
 		recent->profile = profile;
-		recent->paths = paths;
-	}
 	return recent;
 }
 
@@ -68,12 +66,13 @@ static uint64_t window_start_ns(struct profile *profile)
 	return snapshot ? snapshot_info(snapshot)->start_ns : 0;
 }
 
-static void spell(struct recent *recent, const struct io_recent *call, uint32_t path)
+static void spell(struct recent *recent, struct paths *paths, const struct io_recent *call,
+		  uint32_t path)
 {
 	struct task task = { .process = text_of(FRAME_LOST) };
 	struct buffer *out = &recent->cells;
 
-	identity_find(recent->paths->texts, call->task, &task, &recent->cgroup);
+	identity_find(paths->texts, call->task, &task, &recent->cgroup);
 	if (out->err)
 		buffer_deinit(out);
 	out->len = 0;
@@ -106,23 +105,24 @@ static void keep(struct recent *recent, uint64_t time_ns, uint64_t window_ns)
 	recent->bytes += line->len;
 }
 
-void recent_add(struct recent *recent, const struct io_recent *ring, uint64_t count)
+void recent_add(struct recent *recent, struct paths *paths, const struct io_recent *ring,
+		uint64_t count)
 {
 	uint64_t to_realtime_ns = realtime_ns() - monotonic_ns();
 	uint64_t window_ns = window_start_ns(recent->profile);
 	uint64_t oldest = count - MIN(count, IO_RECENT_SLOTS), from = count;
 
 	for (size_t shown = 0; from > oldest && shown < LINES_MAX;)
-		shown += !paths_find(recent->paths, recent->profile,
-				     ring[--from % IO_RECENT_SLOTS].path)
+		shown += !paths_find(paths, recent->profile, ring[--from % IO_RECENT_SLOTS].path)
 				  .hidden;
 	for (; from < count; from++) {
 		const struct io_recent *call = &ring[from % IO_RECENT_SLOTS];
-		struct path_facts path = paths_find(recent->paths, recent->profile, call->path);
+		struct path_facts path =
+			path_of_call(paths, recent->profile, call->path, call->outcome);
 
 		if (path.hidden)
 			continue;
-		spell(recent, call, path.node);
+		spell(recent, paths, call, path.node);
 		keep(recent, call->exited_ns + to_realtime_ns, window_ns);
 	}
 }

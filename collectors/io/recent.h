@@ -7,12 +7,13 @@
 /* The lines of recent.tsv. For the profile's writer. */
 struct recent;
 
-/* Both outlive it. NULL without memory. */
-struct recent *recent_create(struct profile *profile, struct paths *paths);
+/* The profile outlives it. NULL without memory. */
+struct recent *recent_create(struct profile *profile);
 void recent_destroy(struct recent *recent);
 
 /* Takes the last of the count calls that went round a ring of IO_RECENT_SLOTS. */
-void recent_add(struct recent *recent, const struct io_recent *ring, uint64_t count);
+void recent_add(struct recent *recent, struct paths *paths, const struct io_recent *ring,
+		uint64_t count);
 
 /* The calls of the profile's window, oldest first. With recent NULL, only the header. */
 int recent_render(const struct recent *recent, struct buffer *out, struct why *why);

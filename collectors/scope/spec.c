@@ -46,45 +46,48 @@ static int parse_pids(const char *list, struct scope_spec *spec, struct why *why
 	return spec->n_pids ? 0 : explain(why, -EINVAL, "no pid is given: name at least one");
 }
 
-static void find_cgroup_mount(char directory[PATH_MAX])
+/* Gives the first mount of cgroup v2, and tells whether path begins with any of them. */
+static bool find_cgroup_mount(const char *path, char first[PATH_MAX])
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	bool found = false, within = false;
 	char strings[2 * PATH_MAX];
 	struct mntent entry;
 
-	snprintf(directory, PATH_MAX, "/sys/fs/cgroup");
+	snprintf(first, PATH_MAX, "/sys/fs/cgroup");
 	if (!mounts)
-		return;
+		return false;
 	while (getmntent_r(mounts, &entry, strings, sizeof(strings))) {
-		if (streq(entry.mnt_type, "cgroup2")) {
-			snprintf(directory, PATH_MAX, "%s", entry.mnt_dir);
-			break;
-		}
+		if (!streq(entry.mnt_type, "cgroup2"))
+			continue;
+		if (!found)
+			snprintf(first, PATH_MAX, "%s", entry.mnt_dir);
+		found = true;
+		within |= cgroup_is_within(path, entry.mnt_dir);
 	}
 	endmntent(mounts);
+	return within;
 }
 
-static bool resolve_cgroup(const char *path, char resolved[PATH_MAX])
-{
-	uint64_t id;
-
-	return realpath(path, resolved) && cgroup_id_of(resolved, &id) == 0;
-}
-
-/* Also takes a path as /proc/PID/cgroup and the field "cgroup" spell it. */
+/*
+ * Also takes a path as /proc/PID/cgroup and the field "cgroup" spell it. It looks at no other
+ * filesystem: root must neither wait there for a writer of ctl, nor tell one what exists.
+ */
 static int parse_cgroup(const char *path, struct scope_spec *spec, struct why *why)
 {
 	char root[PATH_MAX], joined[2 * PATH_MAX];
+	bool whole = find_cgroup_mount(path, root);
+	uint64_t id;
 
 	spec->kind = SCOPE_CGROUP;
-	if (resolve_cgroup(path, spec->name))
+	if (*path &&
+	    snprintf(joined, sizeof(joined), "%s/%s/", whole ? "" : root, path) < PATH_MAX &&
+	    !strstr(joined, "/../") && realpath(joined, spec->name) &&
+	    cgroup_id_of(spec->name, &id) == 0)
 		return 0;
-	find_cgroup_mount(root);
-	snprintf(joined, sizeof(joined), "%s/%s", root, path);
-	if (*path && resolve_cgroup(joined, spec->name))
-		return 0;
-	return explain(why, -EINVAL, "'%s' is no cgroup v2 directory: give one below %s", path,
-		       root);
+	return explain(why, -EINVAL,
+		       "'%s' is no cgroup v2 directory: give one below %s, without symlinks or ..",
+		       path, root);
 }
 
 static int parse_comm(const char *name, struct scope_spec *spec, struct why *why)

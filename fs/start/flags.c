@@ -18,6 +18,7 @@ struct flag {
 static int set_scope(struct options *options, const char *name, const char *value, struct why *why)
 {
 	DEINIT(buffer_deinit) struct buffer joined = {};
+	CLEANUP(free) char *real = streq(name, "cgroup") ? realpath(value, NULL) : NULL;
 	struct scope_spec *scope = &options->settings.scope;
 
 	if (options->scope_option && (!streq(name, "pid") || scope->kind != SCOPE_PIDS))
@@ -28,6 +29,9 @@ static int set_scope(struct options *options, const char *name, const char *valu
 	buffer_add_string(&joined, value);
 	value = buffer_string(&joined);
 	options->scope_option = name;
+	/* Unlike ctl, the command line may hold a relative path or a symlink. */
+	if (real && scope_spec_parse(name, real, scope, NULL) == 0)
+		return 0;
 	return joined.err ? explain_oom(why) : scope_spec_parse(name, value, scope, why);
 }
 

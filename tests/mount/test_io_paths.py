@@ -463,6 +463,14 @@ def test_a_successful_open_sits_with_its_reads_and_a_failed_one_under_its_argume
     }
 
 
+def test_an_empty_name_that_is_refused_is_not_blamed_on_its_directory(s):
+    s.begin()
+    s.newfstatat(AT_FDCWD, "", DATA, 0, fails=ENOENT)
+    s.openat(AT_FDCWD, "", O_RDONLY, fails=ENOENT)
+    s.mkdirat(AT_FDCWD, 0, 0, fails=EFAULT)
+    assert s.run().paths("errors") == {f"[none] {c}": 1 for c in ("newfstatat", "openat", "mkdirat")}
+
+
 def test_an_empty_path_goes_under_the_descriptor(s):
     fd = s.create("f")
     s.begin()

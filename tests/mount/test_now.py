@@ -2,14 +2,18 @@
 """inflight.tsv, recent.tsv, and the stacks of slow calls."""
 
 import datetime
+import mmap
 import os
+import signal
 import struct
 import time
 from errno import ENOENT
 from pathlib import Path
 
+import pytest
 from harness import wait_for, workload
 from script import AT_FDCWD, DATA, Seen, syscall_numbers
+from shell import Shell
 
 MS = 1_000_000
 
@@ -107,6 +111,42 @@ def test_a_name_that_spans_two_pages_is_whole_in_flight(s):
     assert inflight(mount, "path") == [(f"{s.dir}/long-fifo-name",)]
 
 
+@pytest.mark.parametrize("collect", ["io", "io,offcpu"])
+def test_a_name_on_a_page_that_a_stalled_server_owes_stalls_no_reader(s, iorfs, collect):
+    (s.dir / "name").write_bytes(b"absent\0")
+    folder = iorfs.mountpoint()
+    server = iorfs.spawn([workload("mirror", "-lfuse3"), folder, "foreground"])
+    server.readline()
+    name = s.mmap(0, 4096, mmap.PROT_READ, mmap.MAP_PRIVATE, s.open(f"{folder}/name", 0), 0)
+    s.begin()
+    s.access(name, 0)
+    process = s.start()
+    server.popen.send_signal(signal.SIGSTOP)
+    server.wait_stopped()
+    try:
+        process.resume()
+        wait_for(lambda: "State:\tD" in Path(f"/proc/{process.pid}/status").read_text())
+        mount = iorfs.attach(process, "--collect", collect)
+        assert inflight(mount, "call", "path", "state") == [("access", "[unknown]", "D")]
+        assert mount.status()["lost"] == 0
+    finally:
+        server.kill()
+        iorfs.sh(["umount", "--lazy", folder])
+
+
+def test_a_name_far_into_a_large_mapped_file_shows_in_flight(s):
+    os.mkfifo(s.dir / "fifo")
+    start, fixed_private, offset = 0x7_0000_0000, 0x12, 17 << 20 | 5 << 12
+    (s.dir / "names").write_bytes(bytes(offset) + b"fifo\0" + bytes(3 << 20))
+    s.mmap(start, 20 << 20, mmap.PROT_READ, fixed_private, s.open("names", os.O_RDONLY), 4096)
+    s.begin()
+    s.openat(AT_FDCWD, start + offset - 4096, os.O_RDONLY)
+    mount = s.watch().mount
+    s.process.resume()
+    wait_inside(s.process.pid, "openat")
+    assert inflight(mount, "path") == [(f"{s.dir}/fifo",)]
+
+
 def test_calls_on_our_own_mount_are_neither_in_flight_nor_recent(iorfs):
     script = "read where; cat $where/inflight.tsv; stat $where/absent; exec cat $where/next=1h/summary.txt"
     shell = iorfs.spawn(["sh", "-c", script])
@@ -190,11 +230,22 @@ def test_recent_keeps_the_last_10000(iorfs):
     assert mount.losses() == {}
 
 
-def test_a_stopped_collector_gives_the_headers_alone(iorfs):
-    mount = iorfs.attach(iorfs.spawn(["sleep", "600"]))
+def test_a_stop_keeps_the_recent_calls_and_has_none_in_flight(iorfs):
+    shell = Shell(iorfs, "--slow", "0", "--syscalls", "write")
+    mount = shell.mount
+
+    def sizes():
+        return [row["result"] for row in mount.table("recent.tsv") if row["path"] != "[pipe]"]
+
+    shell.write("a", 1)
     mount.ctl("stop io")
+    shell.write("a", 2)
+    assert (sizes(), mount.table("inflight.tsv")) == ([1], [])
+    mount.ctl("start io")
+    shell.write("a", 4)
+    assert sizes() == [1, 4]
+    mount.ctl("stop io", "reset")
     assert mount.read("recent.tsv") == "time\tprocess\ttid\tcall\tpath\tresult\tduration\n"
-    assert mount.read("inflight.tsv").count("\n") == 1
 
 
 def test_only_calls_of_at_least_that_time_get_their_stack(iorfs):

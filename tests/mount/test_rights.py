@@ -62,6 +62,17 @@ def test_only_root_widens_the_scope(iorfs):
     shell.mount.sh(f"echo scope pid {shell.process.pid} > ctl", user=NOBODY)
 
 
+def test_root_follows_no_path_of_the_owners_to_a_cgroup(iorfs):
+    """Or the answer would tell what a private directory holds."""
+    cgroup = iorfs.cgroup()
+    iorfs.sh(f"mkdir -m 700 private private/d; ln -s private/d/{'../' * 20}{cgroup} link")
+    mount = iorfs.empty("--owner", "nobody", "--cgroup", "link")
+    assert mount.read("ctl").startswith(f"scope cgroup {cgroup}\n")
+    for path in (iorfs.dir / "link", f"{cgroup}/{'../' * 20}{iorfs.dir}/link"):
+        result = mount.run(f"echo scope cgroup {path} > ctl", user=NOBODY, check=False)
+        assert "Invalid argument" in result.stderr
+
+
 def test_a_descriptor_of_ctl_does_not_carry_roots_right(iorfs):
     shell = Shell(iorfs, "--owner", "nobody")
     other = iorfs.spawn("sleep 100")
