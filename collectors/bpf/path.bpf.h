@@ -130,8 +130,10 @@ static __always_inline long argument_step(struct argument_scan *scan, bool copyi
 	__u64 words[ARGUMENT_CHUNK_WORDS] = {};
 	__u64 at = argument->length, hash = argument->hash;
 	__u64 length =
-		bpf_probe_read_user_str(words, sizeof(words), (void *)argument->address + at) - 1;
+		bpf_probe_read_user_str(words, sizeof(words), (void *)argument->address + at);
 
+	/* That counts the NUL, but older kernels give 0 for an empty string. */
+	length -= length != 0;
 	barrier_var(length);
 	if (length > ARGUMENT_CHUNK_BYTES) {
 		argument->unreadable = true;

@@ -442,7 +442,7 @@ def test_an_argument_loses_dots_and_doubled_slashes_and_nothing_else(s, argument
 
 
 def test_arguments_that_differ_in_one_byte_stay_apart(s):
-    names = ["a" * n for n in range(1, 70)] + ["a" * n + "b" + "a" * (69 - n) for n in range(70)]
+    names = ["a" * n for n in range(1, 201)] + ["a" * n + "b" + "a" * (199 - n) for n in range(200)]
     for name in names:
         s.stat(name, DATA, fails=ENOENT)
     assert s.run().paths() == {f"./{name} stat": 1 for name in names}
