@@ -118,7 +118,8 @@ Without one of these or a _COMMAND_, iorfs watches the whole system.
 
 *-f*, *--foreground*
 	Stay in the foreground until the mount ends, and print the lines of the log
-	to stderr too.
+	to stderr too. The mount then outlasts _COMMAND_, and a signal ends only the
+	mount.
 
 *--verbose*
 	Print libbpf's messages and the verifier's log.

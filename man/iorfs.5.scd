@@ -169,9 +169,9 @@ with its last data; that of a snapshot ends when it was taken.
 
 A file is rendered when it is opened. Until then *stat*(2) gives its size as 1,
 and from then on *fstat*(2) gives the true one. cat, cp, tail, wc, cmp, tar,
-rsync, sendfile and mmap all get the same bytes. Chromium, which asks only before
-it opens, is told a size that is large enough. Any other tool that does so, such
-as cpio or diff -q, needs a copy of the file.
+rsync, sendfile and mmap all get the same bytes. wc, diff and Chromium, which may
+ask only before they open, are told a size that makes them read to the end. Any
+other tool that does so, such as cpio, needs a copy of the file.
 
 # SEE ALSO
 

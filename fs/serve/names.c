@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The requests about names: lookup, attributes, listing, and making or dropping a snapshot. */
+#include "base/array.h"
 #include "fs/place.h"
 #include "fs/serve/request.h"
 #include "fs/upload.h"
@@ -54,18 +55,31 @@ static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t lookups)
 }
 
 /*
- * Chromium and its kin ask for a file's size before they open it, and read no more than that. They
- * do stop at an earlier end. A false size would harm archivers, so no other program gets it.
+ * Some programs believe the size that a file had before they opened it. No one size suits them all,
+ * and tar skips a file of size 0, so each is told one that makes it read to the true end.
  */
-static bool is_chromium(fuse_req_t req)
+static const struct {
+	const char *comm;
+	off_t size;
+} believers[] = {
+	{ "ThreadPoolForeg\n", INT32_MAX }, /* Chromium and its kin */
+	{ "ThreadPoolBackg\n", INT32_MAX },
+	{ "wc\n", 0 },	 /* -c with several files */
+	{ "diff\n", 0 }, /* -q */
+};
+
+static off_t unopened_size(fuse_req_t req)
 {
 	CLEANUP(fclose) FILE *file = NULL;
 	char text[32];
 
 	snprintf(text, sizeof(text), "/proc/%d/comm", fuse_req_ctx(req)->pid);
 	file = fopen(text, "re");
-	return file && fgets(text, sizeof(text), file) &&
-	       (streq(text, "ThreadPoolForeg\n") || streq(text, "ThreadPoolBackg\n"));
+	if (file && fgets(text, sizeof(text), file))
+		for (size_t i = 0; i < ARRAY_SIZE(believers); i++)
+			if (streq(text, believers[i].comm))
+				return believers[i].size;
+	return 1;
 }
 
 static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -76,8 +90,8 @@ static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 	if (refused_as_own(req))
 		return;
 	fill_attributes(server_of(req), node_of(req, id), &attributes);
-	if (node_of(req, id)->kind == NODE_FILE && attributes.st_size == 1 && is_chromium(req))
-		attributes.st_size = INT32_MAX;
+	if (node_is_unopened(server_of(req)->nodes, node_of(req, id)))
+		attributes.st_size = unopened_size(req);
 	fuse_reply_attr(req, &attributes, 0);
 }
 

@@ -127,6 +127,13 @@ uint64_t node_size(struct nodes *nodes, const struct node *node)
 	return node->size;
 }
 
+bool node_is_unopened(struct nodes *nodes, const struct node *node)
+{
+	GUARD(&nodes->lock);
+
+	return node->kind != NODE_DIRECTORY && node->kind != NODE_UPLOAD && !node->was_opened;
+}
+
 int node_open(struct nodes *nodes, struct node *node)
 {
 	GUARD(&nodes->lock);

@@ -48,6 +48,8 @@ void nodes_retire(struct nodes *nodes, const char *path);
 
 /* A file's size: 1 until it is opened, since tar skips empty files and a size can only be grown. */
 uint64_t node_size(struct nodes *nodes, const struct node *node);
+/* Whether it is a file whose true size is not known yet. */
+bool node_is_unopened(struct nodes *nodes, const struct node *node);
 
 /*
  * 1 for the first open, which must call node_fill() or else node_open_failed(). 0 for another one

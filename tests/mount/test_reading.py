@@ -58,6 +58,15 @@ def test_tools_that_go_by_the_size_get_the_true_one(iorfs, files):
         assert said == f"{len(expected)}\n" + "".join(expected.decode().splitlines(True)[-1:])
 
 
+def test_tools_that_ask_for_the_size_before_they_open_are_not_misled(iorfs, files):
+    root = files["live"][0].parents[1]
+    others = [(root / name, (root / name).read_bytes()) for name in ("ctl", "version")]
+    for path, expected in [*files.values(), *others]:
+        (iorfs.dir / "plain").write_bytes(expected)
+        said = iorfs.sh('diff -q "$F" plain; wc -c "$F" plain', env={"F": str(path)})
+        assert said.split()[::2] == [str(len(expected) * n) for n in (1, 1, 2)]
+
+
 def test_sendfile_and_mmap_get_the_same_bytes(iorfs, files):
     for path, expected in files.values():
         with open(path, "rb") as source, open(iorfs.dir / "out", "wb") as out:
