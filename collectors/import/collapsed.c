@@ -42,6 +42,7 @@ struct reader {
 	uint64_t line_offset;
 	uint64_t valid;
 	bool any_value;
+	bool any_frame;
 	bool single_column; /* some line has one number only */
 	struct line_count skipped, rounded, literal, commented;
 
@@ -190,6 +191,7 @@ static int add_stack(struct reader *reader, struct text line, size_t stack_len, 
 		names[i] = reader->levels[i].name;
 	reader->valid++;
 	reader->any_value |= value != 0;
+	reader->any_frame |= stack_len != 0;
 	if (!ingest_due(&reader->ingest, reader->depth))
 		return 0;
 	input_report(reader->input, 0, 100);
@@ -311,6 +313,10 @@ static int check_whole(const struct reader *reader, struct why *why)
 			" of %" PRIu64 " lines, from line %" PRIu64
 			" on, are not \"frame;frame COUNT\"; fold the stacks first, as stackcollapse does",
 			skipped->count, skipped->count + reader->valid, skipped->first);
+	if (skipped->count && !reader->any_frame)
+		return explain(
+			why, -EINVAL,
+			"unknown format at offset 0: each count has a line to itself, as DTrace prints them; fold the stacks first, as stackcollapse does");
 	if (!reader->any_value && reader->rounded.count)
 		return explain(why, -EINVAL,
 			       "every count rounds to 0, from line %" PRIu64

@@ -53,6 +53,8 @@ static const struct mistake {
 
 static int refuse_mistakes(struct text head, struct why *why)
 {
+	const char *stack;
+
 	if (head.len == 0)
 		return explain(why, -EINVAL,
 			       "the file is empty: check the command that should have written it");
@@ -60,6 +62,12 @@ static int refuse_mistakes(struct text head, struct why *why)
 		if (starts_with(head, mistakes[i].magic))
 			return explain(why, -EINVAL, "the file is %s, as offset 0 shows: %s",
 				       mistakes[i].what, mistakes[i].remedy);
+	stack = memmem(head.bytes, head.len, "@[\n", 3);
+	if (stack && (stack == head.bytes || stack[-1] == '\n'))
+		return explain(
+			why, -EINVAL,
+			"the file has stacks as bpftrace prints them, as offset %td shows: fold them with stackcollapse-bpftrace.pl",
+			stack - head.bytes);
 	return 0;
 }
 

@@ -128,7 +128,7 @@ static void choose_names(struct draft *draft)
 static bool is_gauge(const char *name)
 {
 	static const char *const patterns[] = {
-		"inuse[_-]*", "goroutine*", "heap-live-*", "objects", "space",
+		"inuse[_-]*", "goroutine*", "heap-live-*", "heap-space", "objects", "space",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)

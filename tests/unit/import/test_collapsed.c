@@ -205,6 +205,8 @@ static void names_what_was_brought_by_mistake(void **state)
 	assert_refused(TEXT("404 page not found\n"), -EINVAL, "unknown format at offset 0");
 	assert_refused(TEXT("heap profile: 1: 2 [3: 4] @ heap/1048576\n"), -EINVAL, "?debug=");
 	assert_refused(TEXT("{\"nodes\": [],\n\"start\": 1\n}"), -EINVAL, "JSON");
+	assert_refused(TEXT("Attaching 1 probe...\n@[\n    a+1\n]: 12\n"), -EINVAL, "bpftrace");
+	assert_refused(TEXT("\n  libc`a+0x1\n  x`main\n   12\n"), -EINVAL, "DTrace");
 	assert_refused(TEXT("\177ELF\2\1\1\0\0\0\0\0"), -EINVAL, "unknown format at offset 0");
 
 	assert_refused(TEXT("a 0.001\nb 0.2\n"), -EINVAL, "every count rounds to 0");
