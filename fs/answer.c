@@ -108,6 +108,7 @@ static void side_deinit(struct side *side)
 	snapshot_unref(side->unfiltered);
 }
 
+/* The lookup has held the selection against the directory's own profile. */
 static int add_selected(const struct question *question, struct snapshot *snapshot,
 			struct side *side, struct why *why)
 {
@@ -117,8 +118,8 @@ static int add_selected(const struct question *question, struct snapshot *snapsh
 	if (question->selection && !bundle->count)
 		side->unfiltered = snapshot_ref(snapshot);
 	if (question->selection)
-		err = selection_apply(question->selection, snapshot, &bundle->parts[bundle->count],
-				      why);
+		err = selection_apply_loosely(question->selection, snapshot,
+					      &bundle->parts[bundle->count], why);
 	else
 		bundle->parts[bundle->count] = snapshot_ref(snapshot);
 	bundle->count += !err;

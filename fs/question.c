@@ -130,6 +130,19 @@ size_t question_addends(const struct question *question, const char *schema,
 	return count;
 }
 
+/* I/O is the directory's own wherever it occurs, so that no path depends on the parts' names. */
+static void lead_with_io(struct bundle *shape)
+{
+	for (size_t i = 1; i < shape->count; i++) {
+		struct snapshot *part = shape->parts[i];
+
+		if (streq(snapshot_info(part)->schema->name, "io")) {
+			memmove(shape->parts + 1, shape->parts, i * sizeof(*shape->parts));
+			shape->parts[0] = part;
+		}
+	}
+}
+
 /* A sum has one part for each kind of profile among its sources. */
 static int shape_sum(struct question *question, struct why *why)
 {
@@ -161,6 +174,7 @@ static int shape_sum(struct question *question, struct why *why)
 			shape->count++;
 		}
 	}
+	lead_with_io(shape);
 	take_schemas(question, shape);
 	return 0;
 }

@@ -47,6 +47,8 @@ static void add_row(struct buffer *out, const char *first, const char *second, c
 
 static void add_files(struct buffer *out)
 {
+	const char *directory = "";
+
 	buffer_add_string(out, "\nIn the root:\n");
 	for (const struct root_file *file = root_files; file->name; file++)
 		add_row(out, file->name, "", file->help);
@@ -61,8 +63,16 @@ static void add_files(struct buffer *out)
 
 	buffer_add_string(out, "\nIn the root, each snapshot and each collector's directory:\n");
 	for (const struct format *format = formats; format->name; format++)
-		if (format->level == FORMAT_PROFILE)
+		if (format->level == FORMAT_PROFILE && !format->schema)
 			add_row(out, format->name, "", format->help);
+	for (const struct format *format = formats; format->name; format++) {
+		if (!format->schema)
+			continue;
+		if (!streq(format->schema, directory))
+			buffer_printf(out, "\nIn %s/:\n", format->schema);
+		directory = format->schema;
+		add_row(out, format->name, "", format->help);
+	}
 	buffer_add_string(out, "\nIn a view:\n");
 	for (const struct format *format = formats; format->name; format++)
 		if (format->level != FORMAT_PROFILE)

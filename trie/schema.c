@@ -138,7 +138,8 @@ static int find_name(struct names names, struct text name, struct why *why)
 		if (text_is(name, name_in(names, i)))
 			return (int)i;
 	for (size_t i = 0; why && i < names.count; i++)
-		buffer_printf(&valid, " %s", name_in(names, i));
+		buffer_printf(&valid, strchr(name_in(names, i), ' ') ? " \"%s\"" : " %s",
+			      name_in(names, i));
 	return explain(why, -ENOENT, "this profile has no %s \"%.*s\": use one of%s", names.what,
 		       (int)name.len, name.bytes, buffer_string(&valid));
 }

@@ -5,6 +5,7 @@
 #include "base/bucket.h"
 #include "base/escape.h"
 #include "trie/filter.h"
+#include "trie/merge.h"
 #include "trie/reshape.h"
 
 #define FILTERS_MAX 64
@@ -178,21 +179,57 @@ int selection_add(struct selection *selection, const char *name, struct why *why
 	return add_filter(selection, key, sign, name + key.len + 1, why);
 }
 
+/* A value that no row can have would read as "there were no such calls". */
+static int check_buckets(const struct filter *filter, enum field_kind kind, struct why *why)
+{
+	if (filter->kind != FILTER_VALUES || (kind != FIELD_LATENCY && kind != FIELD_SIZE))
+		return 0;
+	for (size_t i = 0; i < filter->n_values; i++) {
+		struct text value = filter->values[i];
+
+		if (value.bytes[0] == '[' ||
+		    (kind == FIELD_SIZE ? size_bucket_find : latency_bucket_find)(value) >= 0)
+			continue;
+		return explain(why, -ENOENT, "\"%.*s\" is no bucket of %s: use %s", (int)value.len,
+			       value.bytes, filter->field,
+			       kind == FIELD_SIZE
+				       ? "a power of two, as in 512, 4K or 1M"
+				       : "1, 2 or 5 times a power of ten, as in 20us or 1s");
+	}
+	return 0;
+}
+
 int selection_check(const struct selection *selection, const struct schema *schema, struct why *why)
 {
 	for (size_t i = 0; i < selection->n_filters; i++) {
 		int field = schema_find_field(schema, selection->filters[i].field, why);
+		int err = field < 0 ? field
+				    : check_buckets(&selection->filters[i],
+						    schema->fields[field].kind, why);
 
-		if (field < 0)
-			return field;
+		if (err)
+			return err;
 	}
 	return 0;
+}
+
+/* 1 if the filter takes a row whose field is this word, 0 if not, or -errno. */
+static int filter_takes_word(const struct filter *filter, struct text word, struct why *why)
+{
+	DEINIT(matcher_deinit) struct matcher matcher;
+	int err = matcher_init(&matcher, filter, NULL, why);
+	bool taken = !err && matcher_takes_word(&matcher, word);
+
+	if (!err)
+		err = matcher_check(&matcher, why);
+	return err ? err : taken;
 }
 
 /* A selection at work on one sheet. */
 struct sieve {
 	struct matcher matchers[FILTERS_MAX];
 	size_t n_matchers;
+	bool takes_nothing;
 	struct reshape reshape;
 	struct sheet result;
 };
@@ -206,6 +243,20 @@ static void sieve_destroy(struct sieve *sieve)
 	free(sieve);
 }
 DEFINE_CLEANUP(struct sieve *, sieve_destroy)
+
+static int sieve_add(struct sieve *sieve, const struct filter *filter, const struct sheet *sheet,
+		     struct why *why)
+{
+	int taken;
+
+	if (schema_find_field(sheet->schema, filter->field, NULL) >= 0)
+		return matcher_init(&sieve->matchers[sieve->n_matchers++], filter, sheet, why);
+	if (streq(filter->field, PART_FIELD))
+		return 0;
+	taken = filter_takes_word(filter, text_of(FRAME_NONE), why);
+	sieve->takes_nothing |= taken == 0;
+	return MIN(taken, 0);
+}
 
 static int sieve_init(struct sieve *sieve, const struct selection *selection,
 		      const struct sheet *sheet, struct why *why)
@@ -226,8 +277,7 @@ static int sieve_init(struct sieve *sieve, const struct selection *selection,
 	for (int regexes = 0; regexes < 2; regexes++)
 		for (size_t i = 0; !err && i < selection->n_filters; i++)
 			if ((selection->filters[i].kind == FILTER_REGEX) == regexes)
-				err = matcher_init(&sieve->matchers[sieve->n_matchers++],
-						   &selection->filters[i], sheet, why);
+				err = sieve_add(sieve, &selection->filters[i], sheet, why);
 	return err;
 }
 
@@ -244,7 +294,7 @@ static void sieve_rows(struct sieve *sieve, const struct rows *rows)
 	bool reshapes = sieve->reshape.depth || sieve->reshape.n_masks;
 	struct row row;
 
-	for (size_t i = 0; i < rows_count(rows); i++) {
+	for (size_t i = 0; !sieve->takes_nothing && i < rows_count(rows); i++) {
 		if (!sieve_takes(sieve, rows_key(rows, i)))
 			continue;
 		rows_get(rows, i, &row);
@@ -257,15 +307,12 @@ static void sieve_rows(struct sieve *sieve, const struct rows *rows)
 	}
 }
 
-int selection_apply(const struct selection *selection, struct snapshot *snapshot,
-		    struct snapshot **out, struct why *why)
+int selection_apply_loosely(const struct selection *selection, struct snapshot *snapshot,
+			    struct snapshot **out, struct why *why)
 {
-	CLEANUP(sieve_destroy) struct sieve *sieve = NULL;
-	int err = selection_check(selection, snapshot->sheet.schema, why);
+	CLEANUP(sieve_destroy) struct sieve *sieve = calloc(1, sizeof(*sieve));
+	int err;
 
-	if (err)
-		return err;
-	sieve = calloc(1, sizeof(*sieve));
 	if (!sieve)
 		return explain_oom(why);
 	err = sieve_init(sieve, selection, &snapshot->sheet, why);
@@ -278,17 +325,19 @@ int selection_apply(const struct selection *selection, struct snapshot *snapshot
 	return err ? err : sheet_freeze(&sieve->result, out, why);
 }
 
+int selection_apply(const struct selection *selection, struct snapshot *snapshot,
+		    struct snapshot **out, struct why *why)
+{
+	int err = selection_check(selection, snapshot->sheet.schema, why);
+
+	return err ? err : selection_apply_loosely(selection, snapshot, out, why);
+}
+
 int selection_matches_word(const struct selection *selection, struct text word, struct why *why)
 {
-	for (size_t i = 0; i < selection->n_filters; i++) {
-		DEINIT(matcher_deinit) struct matcher matcher;
-		int err = matcher_init(&matcher, &selection->filters[i], NULL, why);
-		bool taken = !err && matcher_takes_word(&matcher, word);
+	int taken = 1;
 
-		if (!err)
-			err = matcher_check(&matcher, why);
-		if (err || !taken)
-			return err;
-	}
-	return 1;
+	for (size_t i = 0; taken > 0 && i < selection->n_filters; i++)
+		taken = filter_takes_word(&selection->filters[i], word, why);
+	return taken;
 }

@@ -23,6 +23,12 @@ int selection_check(const struct selection *selection, const struct schema *sche
 /* A snapshot of the same schema, window, tallies and notes. One thread at a time. */
 int selection_apply(const struct selection *selection, struct snapshot *snapshot,
 		    struct snapshot **out, struct why *why);
+/*
+ * The same for the other side of a diff, which may lack a field. It then reads as FRAME_NONE, but a
+ * filter that picks parts of a sum leaves this side whole.
+ */
+int selection_apply_loosely(const struct selection *selection, struct snapshot *snapshot,
+			    struct snapshot **out, struct why *why);
 
 /* For "snapshot=A,B" and "snapshot~RE": 1 if all filters hold for word, 0 if not, or -errno. */
 int selection_matches_word(const struct selection *selection, struct text word, struct why *why);

@@ -68,6 +68,8 @@ def test_slower_keeps_the_slow_calls(iorfs):
         ("colour=red", "errno"),
         ("by=path,path", "path"),
         ("slower=3ms", "2ms"),
+        ("latency=3ms", "20us"),
+        ("size=4k", "4K"),
         ("next=soon", "10ms"),
         ("next=0", "next=10s"),
         ("depth=0", "1"),

@@ -120,6 +120,28 @@ def test_rotated_windows_sum_and_split(shell):
     assert written(mount, "snapshots/snapshot~^h/") == {"a": 1}
 
 
+def test_a_diff_takes_filters_on_fields_that_the_earlier_side_lacks(shell):
+    mount = shell.mount
+    for name, size in (("a", 1), ("b", 2), ("c", 4)):
+        shell.write("x", size)
+        mount.ctl(f"rotate {name}")
+    view = "type=file/by=name/bytes-written.collapsed"
+    assert mount.read(f"snapshots/snapshot=b,c/snapshot=c/diff=a/{view}") == "x 1 4\n"
+
+    mount.write("import/text", "f 3\n")
+    mount.sh("cp snapshots/snapshot=text/profile.pb.gz import/labelled")
+    mount.sh("gunzip < snapshots/labelled/profile.pb.gz | sed s/snapshot/tenantid/g > import/new")
+    for rows, line in (("tenantid=text", "f 0 3\n"), ("not-tenantid=text", "f 3 0\n")):
+        assert mount.read(f"snapshots/new/{rows}/diff=text/by-stack/samples.collapsed") == line
+
+
+def test_the_paths_of_a_sum_do_not_depend_on_its_first_name(shell):
+    shell.write("x", 1)
+    shell.mount.sh("mkdir snapshots/b; echo f 3 > import/a")
+    assert written(shell.mount, "snapshots/snapshot=a,b/") == {"x": 1}
+    assert shell.mount.total("snapshots/snapshot=a,b/imported/by-stack/samples.collapsed") == 3
+
+
 def test_past_the_budget_nothing_is_lost(iorfs):
     shell = Shell(iorfs, "--max-snapshots", "1K")
     shell.write("a", 1)
