@@ -7,7 +7,7 @@ import signal
 import socket
 
 import pytest
-from harness import BINARY, NOBODY, frames, namespace, need_bpf, wait_for
+from harness import BINARY, NOBODY, frames, namespace, need, need_bpf, wait_for
 from shell import Shell, one_line, written
 
 NONE = ("--collect", "none")
@@ -74,6 +74,16 @@ def test_a_collector_that_fails_leaves_no_mount_directory_or_command(iorfs):
     script = "mount -t tmpfs none /sys/kernel/btf; iorfs a/b -- touch ran; grep $PWD /proc/mounts"
     result = iorfs.spawn(["unshare", "-m", "sh", "-c", script]).finish(check=False)
     assert "BTF" in one_line(result, status=1)
+    assert list(iorfs.dir.iterdir()) == []
+
+
+def test_a_kernel_that_refuses_the_programs_gets_one_line_and_no_verifier_log(iorfs):
+    need_bpf()
+    too_old = [need("strace"), "-fo", "/dev/null", "-e", "trace=bpf", "-e", "inject=bpf:error=EINVAL"]
+    # LeakSanitizer cannot work under a tracer.
+    env = {"LSAN_OPTIONS": "detect_leaks=0"}
+    process = iorfs.spawn([*too_old, "iorfs", "m", "--", "touch", "ran"], env=env)
+    assert "use Linux 6.1 or later" in one_line(process.finish(check=False))
     assert list(iorfs.dir.iterdir()) == []
 
 
