@@ -124,7 +124,10 @@ def test_umount_ends_it(mount):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
-def test_a_signal_unmounts(mount, number):
+def test_a_signal_unmounts(iorfs, number):
+    path = iorfs.mountpoint()
+    iorfs.sh(["env", "--default-signal", "iorfs", *NONE, path])  # the tests may run under nohup
+    mount = iorfs.adopt(path)
     mount.signal(number)
     assert mount.wait_exit() and not mount.is_mounted()
 
