@@ -7,6 +7,7 @@ import functools
 import os
 import re
 import shutil
+import signal
 import stat
 import tempfile
 from pathlib import Path
@@ -90,6 +91,12 @@ def _set_environment(scratch: Path) -> None:
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
 
+def _heed_keyboard_signals() -> None:
+    """A shell starts a background job with these ignored, and every child would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
 @functools.cache
 def enter() -> Path:
     """
@@ -98,6 +105,7 @@ def enter() -> Path:
     folder, and its bin/, first in PATH, holds the guarded iorfs.
     """
     os.umask(0o022)
+    _heed_keyboard_signals()
     scratch = Path(tempfile.mkdtemp(prefix="iorfs-test-")).resolve()
     scratch.chmod(0o755)
     (scratch / "bin").mkdir()

@@ -94,7 +94,8 @@ def test_both_ends_of_a_connection_older_than_the_watch_go_under_the_service(s, 
 
 
 def test_a_client_that_bound_a_port_first_goes_under_the_service(s, listener):
-    with socket.create_connection(listener.getsockname(), source_address=("127.0.0.1", 0)) as client:
+    any_port = ("127.0.0.1", 0)
+    with socket.create_connection(listener.getsockname(), source_address=any_port) as client:
         s.write(s.inherit(client), DATA, 3)
         assert s.run().paths() == {f"{service(listener)} write": 1}
 
