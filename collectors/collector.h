@@ -83,6 +83,8 @@ struct collector {
 	void (*status)(void *state, struct buffer *out);
 };
 
+#define COLLECTOR_OPTIONS(array) .options = (array), .n_options = ARRAY_SIZE(array)
+
 extern const struct collector io_collector;
 extern const struct collector cpu_collector;
 extern const struct collector offcpu_collector;

@@ -13,6 +13,13 @@
 		"tid", FIELD_TASK_ID, column                                        \
 	}
 
+/* A stack and its leaf. */
+#define STACK_FIELDS(column)                   \
+	{ "stack", FIELD_STACK, column },      \
+	{                                      \
+		"function", FIELD_LEAF, column \
+	}
+
 /* Ids are as the daemon's PID namespace numbers them. */
 struct task {
 	struct text process;

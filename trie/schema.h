@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/array.h"
 #include "base/why.h"
 
 /*
@@ -75,6 +76,13 @@ struct schema {
 	size_t n_views;
 	unsigned main_metric; /* the one to rank by where the user names none */
 };
+
+/* Initializes a schema from three arrays. */
+#define SCHEMA_OF(name, fields, metrics, views, main_metric)                           \
+	{                                                                              \
+		name, fields, ARRAY_SIZE(fields), metrics, ARRAY_SIZE(metrics), views, \
+			ARRAY_SIZE(views), main_metric                                 \
+	}
 
 /* A view's fields, in order, as positions in schema->fields. */
 struct field_list {

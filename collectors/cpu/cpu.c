@@ -30,14 +30,18 @@ enum {
 
 static const struct field fields[] = {
 	TASK_FIELDS(COLUMN_TASK),
-	{ "stack", FIELD_STACK, COLUMN_STACK },
-	{ "function", FIELD_LEAF, COLUMN_STACK },
+	STACK_FIELDS(COLUMN_STACK),
 	{ "module", FIELD_WORD, COLUMN_MODULE },
 };
 
+enum {
+	METRIC_SAMPLES,
+	METRIC_DURATION,
+};
+
 static const struct metric metrics[] = {
-	{ "samples", "count" },
-	{ "duration", "nanoseconds" },
+	[METRIC_SAMPLES] = { "samples", "count" },
+	[METRIC_DURATION] = { "duration", "nanoseconds" },
 };
 
 static const struct view views[] = {
@@ -45,16 +49,7 @@ static const struct view views[] = {
 	{ "by-function", "function" },
 };
 
-static const struct schema schema = {
-	"cpu",
-	fields,
-	ARRAY_SIZE(fields),
-	metrics,
-	ARRAY_SIZE(metrics),
-	views,
-	ARRAY_SIZE(views),
-	.main_metric = 1,
-};
+static const struct schema schema = SCHEMA_OF("cpu", fields, metrics, views, METRIC_DURATION);
 
 struct cpu {
 	struct profile *profile;
@@ -232,8 +227,7 @@ const struct collector cpu_collector = {
 	.name = "cpu",
 	.help = "where threads spend CPU time, by sampled stacks",
 	.schemas = { &schema },
-	.options = options,
-	.n_options = ARRAY_SIZE(options),
+	COLLECTOR_OPTIONS(options),
 	.start = start,
 	.stop = stop,
 	.rescope = rescope,

@@ -59,16 +59,7 @@ static const struct view views[] = {
 	{ "by-process", "process,syscall,path" },
 };
 
-const struct schema io_schema = {
-	.name = "io",
-	.fields = fields,
-	.n_fields = ARRAY_SIZE(fields),
-	.metrics = metrics,
-	.n_metrics = METRICS,
-	.views = views,
-	.n_views = ARRAY_SIZE(views),
-	.main_metric = DURATION,
-};
+const struct schema io_schema = SCHEMA_OF("io", fields, metrics, views, DURATION);
 
 enum tally_kind {
 	NO_TALLY,

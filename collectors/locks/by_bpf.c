@@ -8,6 +8,7 @@
 #include "collectors/bpf/syscalls.h"
 #include "collectors/locks/backend.h"
 #include "collectors/locks/reader.h"
+#include "collectors/waits.h"
 /* After the types of its variables. */
 #include "collectors/locks/locks.skel.h"
 
@@ -182,8 +183,7 @@ static void tally_losses(struct by_bpf *bpf)
 	struct profile *profile = bpf->reader.profile;
 
 	if (now.waits != was.waits || now.waits_ns != was.waits_ns)
-		lock_rows_add_lost(bpf->reader.rows, now.waits - was.waits,
-				   now.waits_ns - was.waits_ns);
+		waits_add_lost(profile, now.waits - was.waits, now.waits_ns - was.waits_ns);
 	profile_tally(profile, "lost_buffer_full", now.waits - was.waits);
 	profile_tally(profile, "lost_unpaired", now.starts - was.starts);
 	profile_tally(profile, "lost_names", 0);

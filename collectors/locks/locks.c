@@ -4,6 +4,7 @@
 #include "collectors/events/events.h"
 #include "collectors/locks/backend.h"
 #include "collectors/perf/lock_rows.h"
+#include "collectors/stacks/stacks.h"
 
 enum {
 	OPTION_BACKEND,
@@ -34,13 +35,6 @@ static int check_backend(const char *value, struct why *why)
 	const struct locks_backend *backend;
 
 	return find_backend(value, &backend, why);
-}
-
-static int check_min(const char *value, struct why *why)
-{
-	uint64_t min_ns;
-
-	return parse_time(value, &min_ns, why);
 }
 
 static int start(const struct collector_env *env, const char *const *values, void **state,
@@ -119,16 +113,14 @@ static const struct collector_option options[] = {
 	[OPTION_BACKEND] = { "backend", "bpf", "bpf|perf",
 			     "watch with BPF, which also gives the waker, or with perf events alone",
 			     .check = check_backend },
-	[OPTION_MIN] = { "min", "1ms", "TIME", "the shortest wait that gets its stack",
-			 .check = check_min },
+	[OPTION_MIN] = STACKS_MIN_OPTION,
 };
 
 const struct collector locks_collector = {
 	.name = "locks",
 	.help = "which locks threads wait for, and who held them",
 	.schemas = { &locks_schema },
-	.options = options,
-	.n_options = ARRAY_SIZE(options),
+	COLLECTOR_OPTIONS(options),
 	.start = start,
 	.stop = stop,
 	.rescope = rescope,

@@ -6,6 +6,7 @@
 #include "base/index.h"
 #include "collectors/perf/lock_names.h"
 #include "collectors/task.h"
+#include "collectors/waits.h"
 
 #define FUTEX_SETS 2048
 #define FUTEX_WAYS 4
@@ -18,40 +19,21 @@ enum {
 	COLUMN_WAIT,
 	COLUMNS
 };
-enum {
-	METRIC_COUNT,
-	METRIC_DURATION,
-	METRICS
-};
 
 static const struct field fields[] = {
 	TASK_FIELDS(COLUMN_TASK),
-	{ "stack", FIELD_STACK, COLUMN_STACK },
-	{ "function", FIELD_LEAF, COLUMN_STACK },
+	STACK_FIELDS(COLUMN_STACK),
 	{ "lock", FIELD_WORD, COLUMN_LOCK },
 	{ "kind", FIELD_WORD, COLUMN_WAIT },
 	{ "waker", FIELD_STACK, COLUMN_WAKER },
 	{ "latency", FIELD_LATENCY, COLUMN_WAIT },
-};
-static const struct metric metrics[METRICS] = {
-	[METRIC_COUNT] = { "count", "count" },
-	[METRIC_DURATION] = { "duration", "nanoseconds" },
 };
 static const struct view views[] = {
 	{ "by-stack", "process,stack" },
 	{ "by-lock", "kind,lock,stack" },
 };
 
-const struct schema locks_schema = {
-	.name = "locks",
-	.fields = fields,
-	.n_fields = ARRAY_SIZE(fields),
-	.metrics = metrics,
-	.n_metrics = METRICS,
-	.views = views,
-	.n_views = ARRAY_SIZE(views),
-	.main_metric = METRIC_DURATION,
-};
+const struct schema locks_schema = SCHEMA_OF("locks", fields, wait_metrics, views, WAIT_DURATION);
 
 /* What is remembered of a futex, as one kind of call waits for it. */
 struct futex {
@@ -195,13 +177,5 @@ void lock_rows_add(struct lock_rows *rows, const struct lock_waits *waits)
 		profile_tally(rows->profile, "stackless_waits", waits->count);
 	}
 	key[COLUMN_WAIT] = trie_add(trie, kind, text_of(latency_bucket_name(waits->bucket)));
-	profile_add(rows->profile, key, (const uint64_t[METRICS]){ waits->count, waits->ns });
-}
-
-void lock_rows_add_lost(struct lock_rows *rows, uint64_t count, uint64_t ns)
-{
-	uint32_t lost = trie_add(profile_trie(rows->profile), NODE_ROOT, text_of(FRAME_LOST));
-
-	profile_add(rows->profile, (const uint32_t[COLUMNS]){ lost, lost, lost, lost, lost },
-		    (const uint64_t[METRICS]){ count, ns });
+	profile_add(rows->profile, key, (const uint64_t[WAIT_METRICS]){ waits->count, waits->ns });
 }

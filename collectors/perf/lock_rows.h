@@ -40,8 +40,6 @@ struct lock_rows *lock_rows_create(struct profile *profile, struct symbols *symb
 void lock_rows_destroy(struct lock_rows *rows);
 
 void lock_rows_add(struct lock_rows *rows, const struct lock_waits *waits);
-/* Waits of which only the sum is known. */
-void lock_rows_add_lost(struct lock_rows *rows, uint64_t count, uint64_t ns);
 
 /*
  * A futex's waits without a stack get the kind that its last stack showed. A source may offer one

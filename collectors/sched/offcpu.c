@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "collectors/sched/programs.h"
 #include "collectors/sched/rows.h"
+#include "collectors/waits.h"
 
 enum {
 	PROFILE_OFFCPU,
@@ -32,13 +33,6 @@ static void stop(void *state)
 	sched_rows_deinit(&offcpu->rows);
 	close_cleanup(&offcpu->wake_fd);
 	free(offcpu);
-}
-
-static int check_min(const char *value, struct why *why)
-{
-	uint64_t min_ns;
-
-	return parse_time(value, &min_ns, why);
 }
 
 static int configure(void *state, const char *const *values, struct why *why)
@@ -125,8 +119,7 @@ static void tally_losses(struct offcpu *offcpu)
 	struct profile *threads = offcpu->env->profiles[PROFILE_THREADS];
 
 	if (now.waits != was.waits || now.waits_ns != was.waits_ns)
-		sched_rows_add_lost(&offcpu->rows, now.waits - was.waits,
-				    now.waits_ns - was.waits_ns);
+		waits_add_lost(waits, now.waits - was.waits, now.waits_ns - was.waits_ns);
 	profile_tally(waits, "lost_buffer_full", now.waits - was.waits);
 	profile_tally(waits, "lost_switches", now.switches - was.switches);
 	profile_tally(waits, "lost_names", 0);
@@ -188,16 +181,14 @@ static void status(void *state, struct buffer *out)
 }
 
 static const struct collector_option options[] = {
-	[OPTION_MIN] = { "min", "1ms", "TIME", "the shortest wait that gets its stack",
-			 .check = check_min },
+	[OPTION_MIN] = STACKS_MIN_OPTION,
 };
 
 const struct collector offcpu_collector = {
 	.name = "offcpu",
 	.help = "why threads wait, in offcpu/; where their time went, in threads/",
 	.schemas = { [PROFILE_OFFCPU] = &offcpu_schema, [PROFILE_THREADS] = &threads_schema },
-	.options = options,
-	.n_options = ARRAY_SIZE(options),
+	COLLECTOR_OPTIONS(options),
 	.start = start,
 	.stop = stop,
 	.configure = configure,

@@ -6,6 +6,7 @@
 #include "collectors/bpf/syscalls.h"
 #include "collectors/scope/identity.h"
 #include "collectors/stacks/futex.h"
+#include "collectors/waits.h"
 
 enum {
 	COLUMN_TASK,
@@ -14,40 +15,21 @@ enum {
 	COLUMN_WAIT,
 	COLUMNS
 };
-enum {
-	METRIC_COUNT,
-	METRIC_DURATION,
-	METRICS
-};
 
 static const struct field fields[] = {
 	TASK_FIELDS(COLUMN_TASK),
-	{ "stack", FIELD_STACK, COLUMN_STACK },
-	{ "function", FIELD_LEAF, COLUMN_STACK },
+	STACK_FIELDS(COLUMN_STACK),
 	{ "state", FIELD_WORD, COLUMN_WAIT },
 	{ "syscall", FIELD_WORD, COLUMN_WAIT, .tagged = true },
 	{ "path", FIELD_PATH, COLUMN_PATH },
 	{ "latency", FIELD_LATENCY, COLUMN_WAIT },
-};
-static const struct metric metrics[METRICS] = {
-	[METRIC_COUNT] = { "count", "count" },
-	[METRIC_DURATION] = { "duration", "nanoseconds" },
 };
 static const struct view views[] = {
 	{ "by-stack", "process,stack" },
 	{ "by-path", "path,syscall" },
 };
 
-const struct schema offcpu_schema = {
-	.name = "offcpu",
-	.fields = fields,
-	.n_fields = ARRAY_SIZE(fields),
-	.metrics = metrics,
-	.n_metrics = METRICS,
-	.views = views,
-	.n_views = ARRAY_SIZE(views),
-	.main_metric = METRIC_DURATION,
-};
+const struct schema offcpu_schema = SCHEMA_OF("offcpu", fields, wait_metrics, views, WAIT_DURATION);
 
 void sched_rows_deinit(struct sched_rows *rows)
 {
@@ -153,12 +135,4 @@ void sched_rows_add(void *context, const struct record_head *record)
 		add_stacked_wait(rows, (const void *)record);
 	else if (record->kind == RECORD_READING)
 		add_reading(rows, (const void *)record);
-}
-
-void sched_rows_add_lost(struct sched_rows *rows, uint64_t count, uint64_t ns)
-{
-	uint32_t lost = trie_add(profile_trie(rows->profile), NODE_ROOT, text_of(FRAME_LOST));
-
-	profile_add(rows->profile, (uint32_t[COLUMNS]){ lost, lost, lost, lost },
-		    (uint64_t[]){ count, ns });
 }

@@ -24,6 +24,3 @@ void sched_rows_deinit(struct sched_rows *rows);
 
 /* For a journal's reader; rows is a struct sched_rows. */
 void sched_rows_add(void *rows, const struct record_head *record);
-
-/* Adds waits of which nothing else is known. */
-void sched_rows_add_lost(struct sched_rows *rows, uint64_t count, uint64_t ns);

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/index.h"
+#include "base/units.h"
 #include "collectors/events/events.h"
 #include "collectors/symbols/walker.h"
 
@@ -25,6 +26,13 @@ struct stacks {
 	struct stack_skips tallied;
 	struct address_slot slots[ADDRESS_SLOTS];
 };
+
+int stacks_check_min(const char *value, struct why *why)
+{
+	uint64_t min_ns;
+
+	return parse_time(value, &min_ns, why);
+}
 
 struct symbols *stacks_symbols(const struct stacks *stacks)
 {

@@ -24,6 +24,15 @@ struct stacks;
 
 #define STACKS_DRAIN_PERIOD_MS 100
 
+/* A row for the options of a collector of waits. */
+#define STACKS_MIN_OPTION                                                      \
+	{                                                                      \
+		"min", "1ms", "TIME", "the shortest wait that gets its stack", \
+			.check = stacks_check_min                              \
+	}
+
+int stacks_check_min(const char *value, struct why *why);
+
 /* Before the programs attach. env and profile must outlive it. */
 int stacks_open(const struct collector_env *env, struct profile *profile, struct stacks **out,
 		struct why *why);
