@@ -5,9 +5,29 @@
 
 struct lock_import {
 	struct lock_tracker *tracker;
+	struct profile *profile;
 	uint64_t next_flush_ns;
-	int8_t tracepoint_of_event[]; /* -1 for none */
+	int8_t tracepoint_of_event[]; /* or one of the three below */
 };
+
+enum {
+	FOREIGN_EVENT = -1,
+	HARMLESS_EVENT = -2,
+	UNREAD_WAIT = -3,
+};
+
+/* 'syscalls:sys_*_futex*' takes futex_wait, futex_waitv, futex_wake and futex_requeue too. */
+static int8_t classify_other(const struct perf_event_info *event)
+{
+	if (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY)
+		return HARMLESS_EVENT;
+	if (after_prefix(event->name, "syscalls:sys_enter_futex_wait"))
+		return UNREAD_WAIT;
+	if (after_prefix(event->name, "syscalls:sys_enter_futex_") ||
+	    after_prefix(event->name, "syscalls:sys_exit_futex_"))
+		return HARMLESS_EVENT;
+	return FOREIGN_EVENT;
+}
 
 /* perf may add modifiers to a name, as in "lock:contention_end:k". */
 static int8_t find_tracepoint(const struct perf_event_info *event)
@@ -18,12 +38,7 @@ static int8_t find_tracepoint(const struct perf_event_info *event)
 		if (rest && (!*rest || *rest == ':' || *rest == '/'))
 			return i;
 	}
-	return -1;
-}
-
-static bool is_dummy(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+	return classify_other(event);
 }
 
 /* Each class that begins must end too, and nothing may be left out. */
@@ -36,7 +51,7 @@ static bool accepts(const struct perf_recording *recording)
 		const struct perf_event_info *event = &recording->events[i];
 		int8_t found = find_tracepoint(event);
 
-		if (is_dummy(&event->attr))
+		if (found == HARMLESS_EVENT || found == UNREAD_WAIT)
 			continue;
 		if (found < 0 || !event->format.len ||
 		    (event->attr.sample_type & needed) != needed || event->attr.freq ||
@@ -69,6 +84,7 @@ static int create(const struct perf_recording *recording, struct profile **out, 
 	err = profile_create(&locks_schema, &profile, why);
 	if (err)
 		return err;
+	import->profile = profile;
 	import->tracker =
 		lock_tracker_create(&(struct lock_tracker_config){ recording->tasks, profile });
 	if (!import->tracker)
@@ -99,6 +115,8 @@ static void add_sample(void *state, const struct perf_sample *sample)
 	}
 	if (tracepoint >= 0)
 		lock_tracker_add(import->tracker, (size_t)tracepoint, sample);
+	else if (tracepoint == UNREAD_WAIT)
+		profile_tally(import->profile, "lost_other_futex_calls", 1);
 }
 
 static void lose(void *state)

@@ -357,9 +357,11 @@ static int add_notes(struct reader *reader)
 	struct symbols_counters counters = symbols_counters(reader->symbols);
 	uint64_t unnamed = counters.binaries_missing + counters.binaries_mismatched;
 	const char *host = reader->file.host;
-	int err = profile_note(reader->profile, "Recorded by perf%s%s: %s of samples.",
-			       host ? " on " : "", host ?: "",
-			       human_time(reader->last_ns - reader->first_ns).text);
+	uint64_t span_ns = reader->last_ns - reader->first_ns; /* 0 if samples have no times */
+	int err =
+		profile_note(reader->profile, "Recorded by perf%s%s%s%s%s.", host ? " on " : "",
+			     host ?: "", span_ns ? ": " : "",
+			     span_ns ? human_time(span_ns).text : "", span_ns ? " of samples" : "");
 
 	if (!err && unnamed)
 		err = profile_note(

@@ -240,7 +240,8 @@ def test_kernel_locks_agree_with_perf_lock_contention_and_show_no_address(iorfs,
 @pytest.mark.parametrize("graph", [["--call-graph", "dwarf"], []], ids=["dwarf", "bare"])
 def test_a_recording_of_the_futex_tracepoints_imports_as_a_locks_profile(iorfs, graph):
     need_bpf()
-    record = [need("perf"), "record", "--no-bpf-event", "-N", "-m", "16M", *FUTEX_EVENTS, *graph]
+    events = FUTEX_EVENTS if graph else ["-e", "syscalls:sys_*_futex*", "-o", "perf.data"]
+    record = [need("perf"), "record", "--no-bpf-event", "-N", "-m", "16M", *events, *graph]
     waited = int(iorfs.sh(with_tracefs(*record, "--", *locker("queue", 20, 2000))).split()[-1])
     mount = iorfs.empty()
     mount.write("import/p", (iorfs.dir / "perf.data").read_bytes())
