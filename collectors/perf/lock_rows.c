@@ -41,7 +41,8 @@ struct futex {
 	pid_t pid;
 	uint32_t op;
 	bool has_had_stack;
-	uint8_t kind; /* by that stack */
+	uint8_t kind; /* these two by that stack */
+	bool has_two_words;
 
 	/* name is NODE_ROOT, or its node while these three stay the same. */
 	uint8_t named_kind;
@@ -104,6 +105,11 @@ void lock_rows_learn(struct lock_rows *rows, const struct lock_call *call, uint3
 	futex->has_had_stack = true;
 	if (kind != FUTEX_KIND_PLAIN)
 		futex->kind = kind;
+	if (!futex->has_two_words &&
+	    futex_stack_has_two_words(profile_trie(rows->profile), stack, call->op)) {
+		futex->has_two_words = true;
+		futex->name = NODE_ROOT;
+	}
 }
 
 bool lock_rows_want_stack(struct lock_rows *rows, const struct lock_call *call)
@@ -138,7 +144,9 @@ static const char *describe_futex(struct lock_rows *rows, const struct lock_wait
 	kind = futex->kind ?: futex_kind_of_call(call->op, call->value);
 	if (!futex->name || futex->named_kind != kind || futex->generation != generation ||
 	    futex->space_version != version) {
-		lock_name_futex(waits->space, call->address, call->op, kind, &rows->name);
+		uint64_t word = call->address & ~(futex->has_two_words ? UINT64_C(7) : 0);
+
+		lock_name_futex(waits->space, word, call->op, kind, &rows->name);
 		futex->name = name_node(rows);
 		futex->named_kind = kind;
 		futex->generation = generation;

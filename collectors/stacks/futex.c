@@ -91,6 +91,20 @@ static bool is_kernel_frame(struct text frame)
 	return frame.len >= 4 && memcmp(frame.bytes + frame.len - 4, "_[k]", 4) == 0;
 }
 
+static struct frames frames_of(const struct trie *trie, __u32 stack)
+{
+	struct frames frames = {};
+
+	for (; stack != NODE_ROOT && frames.count < LIBRARY_FRAMES;
+	     stack = trie_parent(trie, stack)) {
+		struct text frame = trie_frame(trie, stack);
+
+		if (!is_kernel_frame(frame))
+			frames.names[frames.count++] = frame.bytes;
+	}
+	return frames;
+}
+
 /* The position of the innermost frame that has one of the signs, or frames->count. */
 static size_t find_sign(const struct frames *frames, const struct sign *signs, size_t n_signs,
 			enum futex_kind *kind)
@@ -120,16 +134,8 @@ static bool is_bare_semaphore(const struct frames *frames, __u32 op, __u32 value
 enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 op, __u32 value)
 {
 	enum futex_kind by_call = futex_kind_of_call(op, value), kind = by_call;
-	struct frames frames = {};
+	struct frames frames = frames_of(trie, stack);
 	size_t at;
-
-	for (; stack != NODE_ROOT && frames.count < LIBRARY_FRAMES;
-	     stack = trie_parent(trie, stack)) {
-		struct text frame = trie_frame(trie, stack);
-
-		if (!is_kernel_frame(frame))
-			frames.names[frames.count++] = frame.bytes;
-	}
 
 	at = find_sign(&frames, primitives, ARRAY_SIZE(primitives), &kind);
 	if (at == frames.count)
@@ -144,4 +150,15 @@ enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 
 		return FUTEX_KIND_MUTEX;
 	find_sign(&frames, composites, ARRAY_SIZE(composites), &kind);
 	return kind;
+}
+
+bool futex_stack_has_two_words(const struct trie *trie, __u32 stack, __u32 op)
+{
+	static const struct sign signs[] = { { "pthread_cond_" }, { "pthread_rwlock_" } };
+	struct frames frames = frames_of(trie, stack);
+	enum futex_kind unused;
+
+	/* musl has these functions too, and a plain FUTEX_WAIT. */
+	return (op & FUTEX_CALL_MASK) == FUTEX_CALL_WAIT_BITSET &&
+	       find_sign(&frames, signs, ARRAY_SIZE(signs), &unused) < frames.count;
 }

@@ -26,7 +26,7 @@ enum {
 	FUTEX_CALL_REALTIME = 256,
 };
 
-#define FUTEX_TID_BITS 22 /* PID_MAX_LIMIT */
+#define FUTEX_TID_BITS 22	      /* PID_MAX_LIMIT */
 #define FUTEX_HAS_WAITERS 0x80000000U /* alone, it is a std::future that is not ready */
 
 /* Whether another thread holds what this one wants, as opposed to its having nothing to do. */
@@ -77,4 +77,8 @@ const char *futex_kind_name(enum futex_kind kind);
  * needs neither BPF nor a live process.
  */
 enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 op, __u32 value);
+
+/* Whether the stack shows glibc's condition variable or rwlock: both sleep on either of two words.
+ */
+_Bool futex_stack_has_two_words(const struct trie *trie, __u32 stack, __u32 op);
 #endif
