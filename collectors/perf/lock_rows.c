@@ -103,6 +103,9 @@ void lock_rows_learn(struct lock_rows *rows, const struct lock_call *call, uint3
 	struct futex *futex = futex_of(rows, call);
 
 	futex->has_had_stack = true;
+	/* One stack is enough to show that a condition variable serves as a lock, as the GIL's. */
+	if (kind == FUTEX_KIND_COND && futex->has_two_words && futex->kind == FUTEX_KIND_MUTEX)
+		return;
 	if (kind != FUTEX_KIND_PLAIN)
 		futex->kind = kind;
 	if (!futex->has_two_words &&

@@ -9,6 +9,7 @@
 
 /* What a function of glibc that it does not export reads as, without debug information. */
 #define BARE_GLIBC "[libc.so.6]"
+#define BARE_OPENMP "[libgomp.so"
 
 struct sign {
 	const char *part; /* of a frame */
@@ -53,6 +54,9 @@ static const struct sign primitives[] = {
 	{ "raw_rwlock::RawRwLock", FUTEX_KIND_RWLOCK },
 	{ "Condvar::wait", FUTEX_KIND_COND },
 	{ "Condvar>::wait", FUTEX_KIND_COND },
+	{ "std::thread::park", FUTEX_KIND_COND }, /* also under a channel */
+	{ "thread::Thread::park", FUTEX_KIND_COND },
+	{ "thread::Thread>::park", FUTEX_KIND_COND },
 	/* Go */
 	{ "runtime.lock2", FUTEX_KIND_MUTEX },
 	{ "runtime.notesleep", FUTEX_KIND_COND },
@@ -131,6 +135,14 @@ static bool is_bare_semaphore(const struct frames *frames, __u32 op, __u32 value
 	       bare < frames->count && !streq(frames->names[bare], FRAME_TRUNCATED);
 }
 
+/* libgomp waits in functions that it does not export. A barrier sleeps on its generation. */
+static enum futex_kind kind_in_bare_openmp(__u32 value)
+{
+	if (value == UINT32_MAX)
+		return FUTEX_KIND_MUTEX;
+	return value == FUTEX_HAS_WAITERS ? FUTEX_KIND_SEM : FUTEX_KIND_BARRIER;
+}
+
 enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 op, __u32 value)
 {
 	enum futex_kind by_call = futex_kind_of_call(op, value), kind = by_call;
@@ -138,6 +150,8 @@ enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 
 	size_t at;
 
 	at = find_sign(&frames, primitives, ARRAY_SIZE(primitives), &kind);
+	if (at == frames.count && at > 0 && after_prefix(frames.names[0], BARE_OPENMP))
+		return kind_in_bare_openmp(value);
 	if (at == frames.count)
 		return is_bare_semaphore(&frames, op, value) ? FUTEX_KIND_SEM : by_call;
 	if (kind != FUTEX_KIND_COND)

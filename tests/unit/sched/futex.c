@@ -63,6 +63,23 @@ static void waiting_for_a_future_is_no_contention(void **state)
 		"cond");
 }
 
+static void a_parked_rust_thread_idles(void **state)
+{
+	(void)state;
+	assert_string_equal(kind_of("recv;<std::thread::thread::Thread>::park;syscall",
+				    FUTEX_WAIT_BITSET_PRIVATE, UINT32_MAX),
+			    "cond");
+}
+
+static void a_stripped_openmp_is_known_by_its_values(void **state)
+{
+	const char *bare = "main._omp_fn.0;[libgomp.so.1.0.0]";
+
+	(void)state;
+	assert_string_equal(kind_of(bare, FUTEX_WAIT_PRIVATE, UINT32_MAX), "mutex");
+	assert_string_equal(kind_of(bare, FUTEX_WAIT_PRIVATE, 8), "barrier");
+}
+
 static void taking_the_mutex_back_after_a_signal_is_contention(void **state)
 {
 	const char *bare = "main;pthread_cond_wait;[libc.so.6];[libc.so.6]";
@@ -95,6 +112,8 @@ int main(void)
 		cmocka_unit_test(without_a_stack_the_call_tells_locks_from_idling),
 		cmocka_unit_test(the_stack_overrules_the_call),
 		cmocka_unit_test(waiting_for_a_future_is_no_contention),
+		cmocka_unit_test(a_parked_rust_thread_idles),
+		cmocka_unit_test(a_stripped_openmp_is_known_by_its_values),
 		cmocka_unit_test(taking_the_mutex_back_after_a_signal_is_contention),
 		cmocka_unit_test(a_semaphore_is_known_without_its_name),
 		cmocka_unit_test(a_lock_built_on_a_condition_variable_is_a_lock),
