@@ -178,7 +178,7 @@ static __always_inline __u64 walk_path(__u64 turn, const struct path *path, __u6
 		if (id != WALK_AGAIN)
 			return id;
 	}
-	return TEXT_UNKNOWN;
+	return TEXT_LOST; /* a program cannot wait for a rename that was interrupted halfway */
 }
 
 /*
