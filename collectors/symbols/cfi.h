@@ -23,8 +23,8 @@ static inline bool stack_read(const struct stack_copy *stack, uint64_t address, 
 }
 
 enum rule_kind {
-	RULE_NONE,	/* no call frame information covers the address */
-	RULE_PLAIN,	/* struct rule says it all */
+	RULE_NONE,  /* no call frame information covers the address */
+	RULE_PLAIN, /* struct rule says it all */
 	RULE_CLONE, /* the same in the parent; the child, to which clone(2) gave 0, has no caller */
 	RULE_OUTERMOST, /* there is no caller */
 	RULE_GENERAL,	/* it takes row_step() */
