@@ -5,6 +5,7 @@
 
 #define JOBS_MAX 4096
 #define SLEEPERS_MAX 1024
+#define RENDERING_S 5 /* what a sleep leaves of the time for a request */
 
 static int count_in(struct server *server, struct why *why)
 {
@@ -131,7 +132,13 @@ static int sleep_until(struct job *job, struct timespec until, struct why *why)
 int job_sleep(void *context, uint64_t ns, struct why *why)
 {
 	struct job *job = context;
+	unsigned long timeout_s = job->server->timeout_s;
 
+	if (timeout_s && ns > (timeout_s - RENDERING_S) * NS_PER_S)
+		return explain(
+			why, -EINVAL,
+			"the kernel ends a mount whose request takes %lus (sysctl fs.fuse): use next=%lus at most, or a snapshot and since=",
+			timeout_s, timeout_s - RENDERING_S);
 	fuse_req_interrupt_func(job->req, on_interrupt, job->server);
 	return sleep_until(job, timespec_of(monotonic_ns() + ns), why);
 }

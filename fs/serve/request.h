@@ -14,6 +14,7 @@ struct server {
 	struct fuse_session *session;
 	struct nodes *nodes;
 	int wake_fd;
+	unsigned long timeout_s; /* the kernel aborts the mount if a request takes longer; or 0 */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed; /* a request was interrupted, a job ended, or stopping was set */

@@ -11,6 +11,7 @@
 #include "fs/upload.h"
 
 #define TIDY_PERIOD_MS 10000
+#define TIMEOUT_MIN_S 15UL
 #define JOBS_END_NS (5 * NS_PER_S)
 #define LAST_END_NS (60 * NS_PER_S)
 
@@ -34,6 +35,25 @@ __attribute__((format(printf, 2, 0))) static void on_message(enum fuse_log_level
 		log_line("%.*s", (int)strcspn(line, "\n"), line);
 }
 
+/* 0 before Linux 6.15, which has no such settings. */
+static unsigned long fuse_setting(const char *path)
+{
+	CLEANUP(fclose) FILE *file = fopen(path, "re");
+	char text[32];
+
+	return file && fgets(text, sizeof(text), file) ? strtoul(text, NULL, 10) : 0;
+}
+
+/* The kernel settles it once for a mount. */
+static unsigned long request_timeout_s(void)
+{
+	unsigned long usual = fuse_setting("/proc/sys/fs/fuse/default_request_timeout");
+	unsigned long most = fuse_setting("/proc/sys/fs/fuse/max_request_timeout");
+	unsigned long seconds = usual && most ? MIN(usual, most) : MAX(usual, most);
+
+	return seconds ? MAX(seconds, TIMEOUT_MIN_S) : 0;
+}
+
 /* The session owns fuse_fd once this has succeeded. */
 static int open_session(struct server *server, int fuse_fd, struct why *why)
 {
@@ -46,6 +66,8 @@ static int open_session(struct server *server, int fuse_fd, struct why *why)
 	add_file_operations(&operations);
 	add_import_operations(&operations);
 	fuse_set_log_func(on_message);
+	/* With this, libfuse 3.18 would call us from a thread for each CPU. */
+	unsetenv("FUSE_URING_ENABLE");
 	server->session = fuse_session_new(&args, &operations, sizeof(operations), server);
 	fuse_opt_free_args(&args);
 	if (!server->session)
@@ -74,6 +96,7 @@ int server_create(int fuse_fd, struct mount *mount, const struct server_rights *
 		return explain_oom(why);
 	server->mount = mount;
 	server->rights = *rights;
+	server->timeout_s = request_timeout_s();
 	pthread_mutex_init(&server->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

@@ -27,7 +27,9 @@ int fusermount_attach(const char *path, bool for_others, struct why *why)
 	dup2(saved, STDERR_FILENO);
 	if (fd >= 0)
 		return fd;
-	if (pread(complaints, said, sizeof(said) - 1, 0) <= 0 || strstr(said, "failed to exec"))
+	/* The words of libfuse 3.14, and of 3.18. */
+	if (pread(complaints, said, sizeof(said) - 1, 0) <= 0 || strstr(said, "failed to exec") ||
+	    strstr(said, "Failed to call"))
 		return explain(why, -ENOENT,
 			       "fusermount3 did not run: install the package fuse3, or use sudo");
 	return explain(why, -EPERM, "%.*s; mend that, or use sudo", (int)strcspn(said, "\n"), said);

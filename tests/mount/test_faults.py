@@ -11,10 +11,21 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import namespace, need, need_bpf, wait_for
+from harness import NOBODY, machine, namespace, need, need_bpf, wait_for
 from shell import Shell, last_log, refusal, written
 
 ALL = ("--collect", "io,cpu,offcpu,locks")
+
+
+@contextlib.contextmanager
+def covered(path, by):
+    """Only this run's mount namespace sees it."""
+    machine.need_root()
+    namespace.mount(by, path, flags=namespace.MS_BIND)
+    try:
+        yield
+    finally:
+        namespace.detach(path)
 
 
 def bpf_objects(pid):
@@ -93,6 +104,30 @@ def test_after_a_lazy_unmount_it_serves_its_open_files_and_spares_its_successor(
         file.close()
     assert mount.wait_exit()
     assert successor.status()["pid"] == successor.pid != mount.pid
+
+
+@pytest.mark.parametrize("usual, most, longest", [(60, 0, 55), (0, 30, 25), (60, 30, 25), (1, 0, 10)])
+def test_a_wait_that_would_make_the_kernel_end_the_mount_is_refused(iorfs, usual, most, longest):
+    settings = iorfs.dir / "fs/fuse"
+    settings.mkdir(parents=True)
+    (settings / "default_request_timeout").write_text(f"{usual}\n")
+    (settings / "max_request_timeout").write_text(f"{most}\n")
+    with covered(Path("/proc/sys/fs"), settings.parent):
+        mount = iorfs.command("true")
+    with pytest.raises(OSError, match="Invalid argument"):
+        mount.read(f"next={longest + 1}s/by-path/count.collapsed")
+    assert f"use next={longest}s at most" in last_log(mount)
+    assert mount.read("next=1ms/by-path/count.collapsed") == ""
+
+
+def test_a_user_without_fusermount_is_told_what_to_install(iorfs):
+    (iorfs.dir / "nothing").touch()
+    point = iorfs.dir / "point"
+    point.mkdir()
+    os.chown(point, NOBODY.uid, NOBODY.gid)
+    with covered(Path(need("fusermount3")), iorfs.dir / "nothing"):
+        result = iorfs.spawn(["iorfs", "--collect", "none", point], user=NOBODY).finish(check=False)
+    assert "install the package fuse3" in result.stderr
 
 
 def test_two_mounts_watch_one_process_apart(iorfs):
