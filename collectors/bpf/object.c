@@ -107,6 +107,14 @@ int object_explain(int err, const char *action, struct why *why)
 			why, err,
 			"not permitted to %s: run as the host's root, outside user namespaces, seccomp filters and kernel lockdown",
 			action);
+	case EACCES: /* from a security module, and from the verifier too */
+		return explain(
+			why, -EOPNOTSUPP,
+			"the kernel refused to %s: allow BPF in the SELinux or AppArmor policy, and use Linux 6.1 or later; IORFS_DEBUG=bpf shows details",
+			action);
+	case EAGAIN: /* libbpf tries five times */
+		return explain(why, err, "signals kept interrupting the attempt to %s: try again",
+			       action);
 	case ENOMEM:
 		return explain(why, err, "no memory to %s: free some, or raise the cgroup's limit",
 			       action);

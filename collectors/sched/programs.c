@@ -54,8 +54,11 @@ static int choose_programs(struct sched_programs *programs, struct why *why)
 	CLEANUP(btf__free) struct btf *kernel = btf__load_vmlinux_btf();
 	typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
 
+	/* errno is ESRCH, whatever the cause. */
 	if (!kernel)
-		return object_explain(-errno, "read the kernel's BTF", why);
+		return explain(
+			why, -EOPNOTSUPP,
+			"libbpf cannot read the kernel's BTF: free some memory, or install a newer libbpf");
 	if (!has_tracepoint(kernel, "sched_switch"))
 		return explain(
 			why, -EOPNOTSUPP,
