@@ -9,7 +9,7 @@ bpf_compile = [
   '-fdebug-prefix-map=@0@/='.format(meson.project_source_root()), '-fdebug-compilation-dir=.',
   '-I', meson.project_source_root(),
   '-idirafter', libbpf.get_variable('includedir'),
-  '-idirafter', '/usr/include' / run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip(),
+  '-idirafter', '/usr/include' / host_machine.cpu_family() + '-linux-gnu',
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 

@@ -83,7 +83,7 @@ static bool implements_a_lock(const char *function)
 		"raw_spin_",	"raw_read_",	  "raw_write_", "do_raw_",   "queued_",
 		"pv_queued_",	"native_queued_", "resilient_", "mutex_",    "ww_mutex_",
 		"rt_mutex_",	"rt_spin_",	  "rt_read_",	"rt_write_", "rtlock_",
-		"rwbase_",	"rwsem_",	  "down_",	"down.",     "down" KERNEL_SUFFIX,
+		"rwbase_",	"rwsem_",	  "down_",	"down.",     ("down" KERNEL_SUFFIX),
 		"percpu_down_", "percpu_rwsem_",
 	};
 

@@ -44,21 +44,24 @@ static void reply_opened(fuse_req_t req, struct node *node, struct fuse_file_inf
  * sendfile and mmap go by the size that the kernel holds, and storing the last byte sets it. That
  * locks a page, so it must happen once, before any read can wait for us with that page locked.
  */
-static void announce_size(struct job *job, struct text text)
+static int announce_size(struct job *job, struct text text, struct why *why)
 {
 	struct fuse_bufvec last = FUSE_BUFVEC_INIT(1);
 
 	if (text.len < 2)
-		return;
+		return 0;
 	last.buf[0].mem = (char *)text.bytes + text.len - 1;
-	fuse_lowlevel_notify_store(job->server->session, job->id, (off_t)text.len - 1, &last, 0);
+	if (fuse_lowlevel_notify_store(job->server->session, job->id, (off_t)text.len - 1, &last,
+				       0) < 0)
+		return explain_oom(why);
+	return 0;
 }
 
 static void render_and_open(struct job *job)
 {
 	struct server *server = job->server;
 	struct node *node = node_of(job->req, job->id);
-	struct rendering *rendering;
+	CLEANUP(rendering_unref) struct rendering *rendering = NULL;
 	struct place place;
 	struct why why;
 	int err = place_resolve(&place, server->mount, node->path, &why);
@@ -67,13 +70,14 @@ static void render_and_open(struct job *job)
 		err = answer(server->mount, &place, &(struct sleeper){ job_sleep, job }, &rendering,
 			     &why);
 	place_deinit(&place);
+	if (!err)
+		err = announce_size(job, rendering_text(rendering), &why);
 	if (err) {
 		node_open_failed(server->nodes, node);
 		reply_status(job->req, err, node->path, &why);
 		return;
 	}
-	announce_size(job, rendering_text(rendering));
-	node_fill(server->nodes, node, rendering);
+	node_fill(server->nodes, node, TAKE(rendering));
 	reply_opened(job->req, node, &job->info);
 }
 

@@ -33,6 +33,7 @@ static void tune_process(void)
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* or the status of fusermount3 is lost */
 }
 
 static int start_mount(struct service *service, struct why *why)
