@@ -147,6 +147,11 @@ static Dwarf *begin_dwarf(struct elf_file *file)
 			    : !hide(at))
 			return NULL;
 	}
+	/*
+	 * All is read by now. Given a descriptor, libdw would realpath() it: a walk of our own
+	 * mounts along a path that may be a container's.
+	 */
+	elf_cntl(file->elf, ELF_C_FDDONE);
 	dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	if (dwarf)
 		dwarf_new_oom_handler(dwarf, rescue_leave);

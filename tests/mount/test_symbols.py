@@ -41,6 +41,26 @@ def test_a_binary_on_a_stalled_mount_costs_only_its_own_names(iorfs, stalled):
     assert mount.wait_exit()
 
 
+def test_the_path_of_a_containers_binary_is_not_walked_outside_it(iorfs):
+    folder = iorfs.mountpoint()
+    server = iorfs.spawn([workload("mirror", "-lfuse3"), folder, "foreground"])
+    assert server.readline() == f"{server.pid}\n"
+    inside = f"mount -t tmpfs none {folder}; cp {workload('hot', NO_FRAME_POINTERS)} {folder}"
+    script = f"{inside}; kill -STOP $$; exec {folder}/hot {FOR_LONG_MS}"
+    process = iorfs.spawn(["unshare", "--mount", "sh", "-ec", script])
+    process.wait_stopped()
+    server.popen.send_signal(signal.SIGSTOP)
+    server.wait_stopped()
+    try:
+        mount = iorfs.attach(process, "--collect", "cpu")
+        process.resume()
+        wait_for(lambda: ";spin_us_[i]" in mount.read("cpu/by-stack/samples.collapsed"), 5)
+    finally:
+        server.kill()
+        process.kill()
+        iorfs.sh(["umount", "--lazy", folder])
+
+
 def test_a_search_for_debug_data_that_leads_into_our_own_mount_ends(iorfs):
     folder = iorfs.mountpoint()
     program = folder / "README"
