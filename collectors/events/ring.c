@@ -8,8 +8,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define RING_BYTES_MIN (128U << 10)
-
 /* Where RING_SAMPLE_TYPE puts the time: past the header, id, ip and task; before the CPU and id. */
 #define TIME_FROM_START_OF_SAMPLE 32
 #define TIME_FROM_END_OF_OTHERS 24
@@ -33,15 +31,23 @@ long kernel_setting(const char *name, long fallback)
 	return file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : fallback;
 }
 
+/* Debian's kernels have a level above 2, their default, at which CAP_PERFMON is not enough. */
+static int explain_denial(const char *name, struct why *why)
+{
+	long level = kernel_setting("perf_event_paranoid", 2);
+
+	return explain(
+		why, -EPERM,
+		"the kernel refused the perf event %s (kernel.perf_event_paranoid is %ld): run iorfs as root, or with %s",
+		name, level, level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+}
+
 int explain_refusal(const char *name, int err, struct why *why)
 {
 	switch (-err) {
 	case EACCES:
 	case EPERM:
-		return explain(
-			why, -EPERM,
-			"the kernel refused the perf event %s (kernel.perf_event_paranoid is %ld): run iorfs as root, or with CAP_PERFMON",
-			name, kernel_setting("perf_event_paranoid", 2));
+		return explain_denial(name, why);
 	case EMFILE:
 	case ENFILE:
 		return explain(
@@ -112,9 +118,8 @@ int ring_create(int cpu, size_t size, struct ring **out, struct why *why)
 	if (!ring)
 		return explain_oom(why);
 	ring->cpu = cpu;
-	ring->size = MAX(size, RING_BYTES_MIN);
-	while ((err = ring_map(ring, why)) == -ENOBUFS && ring->size > RING_BYTES_MIN)
-		ring->size /= 2;
+	ring->size = size;
+	err = ring_map(ring, why);
 	if (!err)
 		*out = TAKE(ring);
 	return err;

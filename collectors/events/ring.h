@@ -39,7 +39,7 @@ long kernel_setting(const char *name, long fallback);
 /* An event that counts nothing, on the rings' clock. */
 struct perf_event_attr ring_dummy_attr(void);
 
-/* It settles for less than size where locked memory is short. */
+/* size is a power of two. -ENOBUFS where locked memory is short. */
 int ring_create(int cpu, size_t size, struct ring **out, struct why *why);
 void ring_destroy(struct ring *ring);
 

@@ -7,9 +7,11 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
+#define BYTES_EACH_MIN (128U << 10)
+
 int rings_init(struct rings *rings, size_t bytes_each, struct why *why)
 {
-	rings->bytes_each = bytes_each;
+	rings->bytes_each = MAX(bytes_each, BYTES_EACH_MIN);
 	rings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (rings->epoll_fd < 0)
 		return explain(why, -errno,
@@ -17,10 +19,15 @@ int rings_init(struct rings *rings, size_t bytes_each, struct why *why)
 	return 0;
 }
 
+static void keep_first(struct rings *rings, size_t count)
+{
+	while (rings->count > count)
+		ring_destroy(rings->all[--rings->count]);
+}
+
 void rings_deinit(struct rings *rings)
 {
-	for (size_t i = 0; i < rings->count; i++)
-		ring_destroy(rings->all[i]);
+	keep_first(rings, 0);
 	free(rings->all);
 	free(rings->ready);
 	close_cleanup(&rings->epoll_fd);
@@ -50,7 +57,7 @@ static int add_ring(struct rings *rings, int cpu, struct why *why)
 	return 0;
 }
 
-int rings_cover(struct rings *rings, const struct cpu_mask *cpus, struct why *why)
+static int add_missing(struct rings *rings, const struct cpu_mask *cpus, struct why *why)
 {
 	struct cpu_mask covered = {};
 	int err = 0;
@@ -60,6 +67,20 @@ int rings_cover(struct rings *rings, const struct cpu_mask *cpus, struct why *wh
 	for (int cpu = 0; cpu < CPUS_MAX && !err; cpu++)
 		if (cpu_mask_has(cpus, cpu) && !cpu_mask_has(&covered, cpu))
 			err = add_ring(rings, cpu, why);
+	return err;
+}
+
+/* The kernel has one allowance of locked memory for all CPUs: the first must not use it up. */
+int rings_cover(struct rings *rings, const struct cpu_mask *cpus, struct why *why)
+{
+	size_t in_use = rings->count;
+	int err;
+
+	while ((err = add_missing(rings, cpus, why)) == -ENOBUFS &&
+	       rings->bytes_each > BYTES_EACH_MIN) {
+		keep_first(rings, in_use);
+		rings->bytes_each /= 2;
+	}
 	return err;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "collectors/events/ring.h"
 #include "collectors/events/tracefs.h"
 #include "collectors/locks/backend.h"
 #include "collectors/perf/lock_tracker.h"
@@ -101,7 +102,9 @@ static void complete_time_spec(struct event_spec *spec, const struct lock_tracep
 	if (row->class == LOCK_CLASS_KERNEL && row->begins) {
 		spec->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		spec->attr.exclude_callchain_user = 1;
-		spec->attr.sample_max_stack = LOCK_SITE_FRAMES;
+		/* The kernel refuses more than its setting, where it could give less. */
+		spec->attr.sample_max_stack = (uint16_t)MIN(
+			kernel_setting("perf_event_max_stack", LOCK_SITE_FRAMES), LOCK_SITE_FRAMES);
 	} else if (row->class == (row->begins ? LOCK_CLASS_FILE : LOCK_CLASS_FUTEX)) {
 		spec->attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		spec->attr.sample_regs_user = LOCK_ARGUMENTS_MASK;

@@ -9,14 +9,24 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import IN_GUEST, NOBODY, need, wait_for, workload
+from harness import NOBODY, lacking, need, wait_for, workload
 from hot import NO_FRAME_POINTERS, PROGRAMS, check_shares, matching
 
 STACKS = "cpu/by-stack/samples.collapsed"
 START = "start cpu hz=997"
 # Of the 100 that are due. A sample comes by the CPU's timer, which a shared CPU gives to others too.
-# An emulated CPU misses its ticks for as long as the host runs something else.
-ENOUGH = 3 if IN_GUEST else 50
+ENOUGH = 50
+
+
+@pytest.fixture
+def ticks_997(monkeypatch):
+    """Workloads go on until the ticks that are due have come: an emulated CPU misses many."""
+    monkeypatch.setenv("SPIN_TICK_US", str(10**6 // 997))
+
+
+@pytest.fixture
+def ticks_199(monkeypatch):
+    monkeypatch.setenv("SPIN_TICK_US", str(10**6 // 199))
 
 
 def hot():
@@ -57,6 +67,7 @@ def test_a_command_is_sampled_99_times_a_second(iorfs):
     assert "spin_us" in mount.read("cpu/by-function/duration.txt")
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_frame_pointers_are_enough_where_a_program_has_them(iorfs):
     program = workload("hot", "-O2 -fno-omit-frame-pointer")
     mount = profile(iorfs, [program, 400], START + " unwind=fp")
@@ -86,6 +97,7 @@ def test_kernel_frames_follow_the_users_and_no_address_shows(iorfs):
     assert not re.search(r"ffff[89a-f][0-9a-f]{11}|1844674407[0-9]{10}", everything)
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_it_follows_fork_and_exec(iorfs):
     stacks = profile(iorfs, [workload("lives"), "exec", hot(), 400]).collapsed(STACKS)
     assert matching(stacks, "^lives;_start;.*;in_child") > ENOUGH
@@ -93,6 +105,7 @@ def test_it_follows_fork_and_exec(iorfs):
     assert matching(stacks, "^hot;_start;.*;beside") > ENOUGH
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_a_library_at_the_address_of_a_closed_one_has_its_own_names(iorfs):
     plugins = [
         workload("lives", f"-shared -fPIC -DPLUGIN={name}", output=f"{name}.so")
@@ -111,6 +124,7 @@ def test_processes_that_live_for_less_than_a_period_get_their_share(iorfs):
     assert 45 < matching(mount.collapsed(STACKS), ";main;.*briefly") < 130
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_a_process_whose_leader_has_exited_keeps_its_names(iorfs):
     process = iorfs.spawn([workload("lives")])
     assert process.readline() == "alone\n"
@@ -121,6 +135,7 @@ def test_a_process_whose_leader_has_exited_keeps_its_names(iorfs):
 
 
 @pytest.mark.parametrize("change", ["rm lives", "cp $OTHER new; mv new lives"])
+@pytest.mark.usefixtures("ticks_997")
 def test_a_binary_that_was_deleted_or_replaced_keeps_its_names(iorfs, change):
     shutil.copy(workload("lives"), iorfs.dir)
     process = iorfs.spawn(["./lives", "crowd", 0, need("true")])
@@ -139,6 +154,7 @@ def test_a_binary_in_other_namespaces_is_the_one_that_ran(iorfs):
     check_shares(mount.collapsed(STACKS), PROGRAMS["c"], at_least=600)
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_it_follows_a_process_through_a_setuid_program(iorfs):
     shutil.copy(need("env"), iorfs.dir / "setuid")
     os.chown(iorfs.dir / "setuid", NOBODY.uid, NOBODY.gid)
@@ -163,6 +179,7 @@ def test_a_binary_that_100_processes_map_is_loaded_once(iorfs):
     assert 1 <= mount.status()["cpu_binaries_loaded"] <= 8
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_a_cgroup_scope_holds_its_processes_and_no_other(iorfs):
     cgroup = iorfs.cgroup()
     (cgroup / "below").mkdir()
@@ -179,6 +196,7 @@ def test_a_cgroup_scope_holds_its_processes_and_no_other(iorfs):
     assert matching(stacks, "briefly") == 0
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_a_new_scope_takes_the_place_of_the_old(iorfs):
     first, second = iorfs.gated([workload("lives"), "brief", 30]), iorfs.gated([hot(), 400])
     mount = watch(iorfs, first)
@@ -190,6 +208,7 @@ def test_a_new_scope_takes_the_place_of_the_old(iorfs):
     assert matching(stacks, "^lives") == 0
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_stopping_keeps_the_data_and_frees_the_events(iorfs):
     process = iorfs.gated(f"{hot()} 200; kill -STOP $$; {hot()} 200")
     mount = watch(iorfs, process)
@@ -212,8 +231,24 @@ def test_samples_that_find_the_ring_full_are_counted(iorfs):
     assert re.search("lost", mount.read("cpu/summary.txt"), re.IGNORECASE)
 
 
+def test_cpus_share_a_short_allowance_of_locked_memory_evenly(iorfs):
+    cpus = os.sysconf("SC_NPROCESSORS_CONF")
+    if not 2 <= cpus <= 32:
+        lacking("needs 2 to 32 CPUs")
+    process, folder = iorfs.gated([hot(), 100]), iorfs.mountpoint()
+    limited = f"prlimit --memlock={13 << 19} setpriv --bounding-set -ipc_lock"
+    iorfs.sh(f"{limited} iorfs --pid {process.pid} --collect none {folder}")
+    mount = iorfs.adopt(folder)
+    mount.ctl(START)
+    maps = Path(f"/proc/{mount.pid}/maps").read_text()
+    rings = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]$", maps, re.MULTILINE)
+    assert len(rings) >= 2
+    assert len({int(end, 16) - int(start, 16) for start, end in rings}) == 1
+
+
 @pytest.mark.guest
 @pytest.mark.parametrize("scope", ["all", "comm hot"])
+@pytest.mark.usefixtures("ticks_199")
 def test_wide_scopes_hold_a_process_that_starts_later(iorfs, scope):
     programs = f"{workload('lives')} brief 30; {hot()} 800"
     mount = iorfs.empty()
@@ -226,6 +261,7 @@ def test_wide_scopes_hold_a_process_that_starts_later(iorfs, scope):
 
 
 @pytest.mark.guest
+@pytest.mark.usefixtures("ticks_199")
 def test_more_threads_than_descriptors_are_followed_all_the_same(iorfs):
     process = iorfs.spawn([workload("lives"), "crowd", 100, hot(), 800])
     process.wait_stopped()
@@ -240,6 +276,7 @@ def test_more_threads_than_descriptors_are_followed_all_the_same(iorfs):
 @pytest.mark.guest
 @pytest.mark.parametrize("offline_at_start", [False, True])
 @pytest.mark.parametrize("scope", ["all", "pid"])
+@pytest.mark.usefixtures("ticks_199")
 def test_a_cpu_that_comes_online_is_sampled(iorfs, scope, offline_at_start):
     online = Path("/sys/devices/system/cpu/cpu1/online")
     process = iorfs.gated(["taskset", "-c", "1", hot(), 800])
