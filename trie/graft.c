@@ -11,7 +11,7 @@ void graft_deinit(struct graft *graft)
 	*graft = (struct graft){};
 }
 
-uint32_t graft_name(struct graft *graft, uint32_t name)
+static uint32_t graft_name(struct graft *graft, uint32_t name)
 {
 	uint32_t copy = name < NAMES_BUILT_IN ? name : memo_get(&graft->names, name);
 

@@ -18,5 +18,4 @@ struct graft {
 };
 
 void graft_deinit(struct graft *graft);
-uint32_t graft_name(struct graft *graft, uint32_t name);
 uint32_t graft_node(struct graft *graft, uint32_t node);

@@ -18,7 +18,8 @@ static void add_range(struct cpu_mask *mask, unsigned long first, unsigned long 
 		cpu_mask_add(mask, (int)cpu);
 }
 
-void cpu_mask_parse(const char *list, struct cpu_mask *mask)
+/* Parses the kernel's "0-3,8". */
+static void cpu_mask_parse(const char *list, struct cpu_mask *mask)
 {
 	while (*list >= '0' && *list <= '9') {
 		char *end;

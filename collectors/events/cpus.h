@@ -22,8 +22,6 @@ static inline void cpu_mask_add(struct cpu_mask *mask, int cpu)
 	mask->words[cpu / 64] |= UINT64_C(1) << cpu % 64;
 }
 
-/* Parses the kernel's "0-3,8". */
-void cpu_mask_parse(const char *list, struct cpu_mask *mask);
 /* state is "online", or "present" for the offline ones too. */
 int cpus_list(const char *state, struct cpu_mask *mask, struct why *why);
 

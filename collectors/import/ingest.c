@@ -66,7 +66,7 @@ uint32_t *ingest_add_stack(struct ingest *ingest, size_t part, unsigned column,
 	return batch->names + batch->n_names - depth;
 }
 
-int ingest_no_space(const struct import_source *source, struct why *why)
+static int ingest_no_space(const struct import_source *source, struct why *why)
 {
 	return explain(
 		why, -ENOSPC,

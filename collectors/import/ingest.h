@@ -70,8 +70,6 @@ int ingest_check(struct ingest *ingest, struct why *why);
 /* Fails if a row was lost or a total overflowed: an import is exact or refused. */
 int ingest_finish(struct ingest *ingest, struct bundle *out, struct why *why);
 
-int ingest_no_space(const struct import_source *source, struct why *why);
-
 /* The formats. Each starts at the first byte of its input. */
 typedef int import_fn(struct input *input, struct bundle *out, struct why *why);
 

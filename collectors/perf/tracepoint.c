@@ -85,7 +85,6 @@ int tracepoint_field(struct text format, const char *name, struct tracepoint_fie
 				.offset = (uint16_t)offset,
 				.size = (uint16_t)size,
 				.is_signed = number_after(line, "\tsigned:", 1) == 1,
-				.is_dynamic = after(declaration, "__data_loc").bytes,
 			};
 			return 0;
 		}
@@ -114,16 +113,4 @@ uint64_t tracepoint_number(const struct tracepoint_field *field, struct text raw
 	memcpy(&value, bytes.bytes, bytes.len);
 	sign = field->is_signed ? UINT64_C(1) << (bytes.len * 8 - 1) : 0;
 	return (value ^ sign) - sign;
-}
-
-struct text tracepoint_string(const struct tracepoint_field *field, struct text raw)
-{
-	struct text bytes = slice(raw, field->offset, field->size);
-
-	if (field->is_dynamic) {
-		uint32_t place = (uint32_t)tracepoint_number(field, raw);
-
-		bytes = slice(raw, place & 0xffff, place >> 16);
-	}
-	return before(bytes, '\0');
 }

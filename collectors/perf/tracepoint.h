@@ -10,7 +10,6 @@ struct tracepoint_field {
 	uint16_t offset;
 	uint16_t size;
 	bool is_signed;
-	bool is_dynamic; /* __data_loc: it holds the place and length of a string */
 };
 
 /* format is the text of events/SYSTEM/NAME/format in tracefs, or perf_event_info.format. */
@@ -24,5 +23,3 @@ int tracepoint_field(struct text format, const char *name, struct tracepoint_fie
 
 /* A field of 1, 2, 4 or 8 bytes, sign-extended if it is signed. 0 if raw is too short. */
 uint64_t tracepoint_number(const struct tracepoint_field *field, struct text raw);
-/* An array of char or a dynamic string, up to its NUL. Empty if raw is too short. */
-struct text tracepoint_string(const struct tracepoint_field *field, struct text raw);

@@ -25,7 +25,8 @@ void stack_sample_set_callchain(struct stack_sample *sample, const uint64_t *cha
 	}
 }
 
-struct rule walker_rule(struct walker *walker, const struct region *region, uint64_t address)
+/* The rule at an address of region, which may be NULL. */
+static struct rule walker_rule(struct walker *walker, const struct region *region, uint64_t address)
 {
 	struct cached_rule entry = { .rule.kind = RULE_NONE };
 	struct cached_rule *pair;

@@ -55,6 +55,3 @@ struct walker {
 	struct buffer text;
 	uint64_t addresses[STACK_DEPTH_MAX];
 };
-
-/* The rule at an address of region, which may be NULL. */
-struct rule walker_rule(struct walker *walker, const struct region *region, uint64_t address);

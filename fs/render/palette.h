@@ -28,7 +28,6 @@ enum hue {
 
 /* A colour is hue * SHADES + shade. All are light enough for dark text, in either theme. */
 #define SHADES 4
-#define COLOURS (HUES * SHADES)
 
 /* From the frame alone, so that it is the same in every picture. leads_on: its value goes on. */
 unsigned palette_frame(const struct field *field, struct text name, bool leads_on);

@@ -76,7 +76,7 @@ struct text terminal_head(struct text text, size_t width)
 	return (struct text){ text.bytes, at };
 }
 
-struct text terminal_tail(struct text text, size_t width)
+static struct text terminal_tail(struct text text, size_t width)
 {
 	size_t cost = 0, at;
 

@@ -15,9 +15,8 @@ void terminal_add_left(struct buffer *out, struct text text, size_t width);
 void terminal_add_right(struct buffer *out, const char *string, size_t width);
 void terminal_add_spaces(struct buffer *out, size_t count);
 
-/* The longest start, or end, of text that fits in width. */
+/* The longest start of text that fits in width. */
 struct text terminal_head(struct text text, size_t width);
-struct text terminal_tail(struct text text, size_t width);
 /* Appends text within width, which is above 0, by leaving out its middle. */
 void terminal_add_elided(struct buffer *out, struct text text, size_t width);
 

@@ -6,7 +6,8 @@
 #include "fs/render/order.h"
 #include "fs/render/render.h"
 
-void tsv_defuse(struct buffer *out, size_t start)
+/* Keeps a spreadsheet from evaluating the escaped cell that runs from start to the end of out. */
+static void tsv_defuse(struct buffer *out, size_t start)
 {
 	static const char starters[] = { '=', '+', '-', '@', '"' };
 	char escaped[4];

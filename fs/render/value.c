@@ -32,7 +32,7 @@ bool metric_is_bytes(const struct metric *metric)
 	return metric->unit && (streq(metric->unit, "bytes") || streq(metric->unit, "byte"));
 }
 
-struct human human_number(uint64_t count)
+static struct human human_number(uint64_t count)
 {
 	struct human human;
 

@@ -12,7 +12,6 @@ bool metric_is_bytes(const struct metric *metric);
 
 /* "12.3ms", "4.00KiB", or a count: exact up to "99999", then "125k". */
 struct human human_value(const struct metric *metric, uint64_t value);
-struct human human_number(uint64_t count);
 /* "+1.20ms", "-3", "0". */
 struct human human_change(const struct metric *metric, uint64_t before, uint64_t after);
 /* "12.5%". Only none is "0%" and only all is "100%": beside them are "<0.1%" and ">99.9%". */
