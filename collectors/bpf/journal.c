@@ -189,3 +189,18 @@ int journal_drain(struct journal *journal)
 	swap(journal);
 	return finish_swap(journal);
 }
+
+int journal_iterate(struct journal *journal, const struct bpf_link *iterator)
+{
+	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(iterator));
+	int err = MIN(fd, 0);
+	char none;
+
+	while (!err && read(fd, &none, sizeof(none)) < 0) {
+		if (errno == EAGAIN)
+			err = journal_drain(journal);
+		else if (errno != EINTR)
+			err = -errno;
+	}
+	return err;
+}

@@ -36,5 +36,8 @@ int journal_wake_fd(const struct journal *journal);
  */
 int journal_drain(struct journal *journal);
 
+/* Runs an attached iterator whose program appends to the journal, draining each time it pauses. */
+int journal_iterate(struct journal *journal, const struct bpf_link *iterator);
+
 /* Borrowed: the texts that have been drained. */
 struct texts *journal_texts(struct journal *journal);

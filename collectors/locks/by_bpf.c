@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 
 #include "base/array.h"
@@ -122,14 +121,8 @@ static int open_reader(struct by_bpf *bpf, struct why *why)
 
 static int census(struct by_bpf *bpf, bool for_reader)
 {
-	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.census));
-	int err = MIN(fd, 0);
-	char none;
-
 	bpf->skeleton->bss->census_reads = for_reader;
-	while (!err && read(fd, &none, sizeof(none)) < 0)
-		err = errno == EAGAIN ? journal_drain(bpf->journal) : errno == EINTR ? 0 : -errno;
-	return err;
+	return journal_iterate(bpf->journal, bpf->skeleton->links.census);
 }
 
 static struct lock_losses losses_of(const struct by_bpf *bpf)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/sched/programs.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 
 #include "base/array.h"
@@ -193,19 +192,9 @@ void sched_programs_set_min(struct sched_programs *programs, uint64_t min_ns)
 
 int sched_programs_census(struct sched_programs *programs, bool read_all)
 {
-	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.census));
-	int err = MIN(fd, 0);
-	char none;
-
 	programs->skeleton->bss->census_reads = read_all;
 	__atomic_store_n(&programs->skeleton->bss->census_wanted, false, __ATOMIC_SEQ_CST);
-	while (!err && read(fd, &none, sizeof(none)) < 0) {
-		if (errno == EAGAIN)
-			err = journal_drain(programs->journal);
-		else if (errno != EINTR)
-			err = -errno;
-	}
-	return err;
+	return journal_iterate(programs->journal, programs->skeleton->links.census);
 }
 
 bool sched_programs_want_census(const struct sched_programs *programs)

@@ -2,33 +2,13 @@
 /* What must hold in every format, whatever the names are and however little memory is left. */
 #include "base/escape.h"
 #include "tests/unit/render/fixture.h"
+#include "tests/unit/trie/failing_alloc.h"
 
 /* As a row of the fixture spells it. */
 #define HOSTILE "<b>%3C%2Fscript>]]>&\"'\\%09%0A%1B[2J%00%FF%C2%9B%E2%80%A8%EF%BF%BF<!--"
 
 static render_fn *const formats[] = { render_collapsed, render_table_tsv,   render_top_txt,
 				      render_flame_svg, render_summary_txt, render_index_html };
-
-/* The linker sends the allocations of all that is under test here. */
-static long allocations_left = -1;
-
-static bool may_allocate(void)
-{
-	return allocations_left < 0 || allocations_left-- > 0;
-}
-
-#define WRAP(name, parameters, arguments)                               \
-	void *__real_##name parameters;                                 \
-	void *__wrap_##name parameters;                                 \
-	void *__wrap_##name parameters                                  \
-	{                                                               \
-		return may_allocate() ? __real_##name arguments : NULL; \
-	}
-
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-WRAP(reallocarray, (void *old, size_t count, size_t size), (old, count, size))
 
 static struct bundle after, before;
 
@@ -132,21 +112,18 @@ static void any_failed_allocation_gives_an_error_or_the_right_bytes(void **state
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(formats); i++) {
 		const struct render_input input = hostile_input(i % 2);
 		const char *expected = rendered(formats[i / 2], input);
-		bool failed = true;
 
-		for (long nth = 0; failed; nth++) {
+		for (struct failing failing = {}; failing_next(&failing);) {
 			DEINIT(buffer_deinit) struct buffer out = {};
 			struct why why = {};
-			int err;
+			int err = formats[i / 2](&input, &out, &why);
+			bool failed = failing_stop(&failing);
 
-			allocations_left = nth;
-			err = formats[i / 2](&input, &out, &why);
-			failed = allocations_left < 0;
-			allocations_left = -1;
 			if (err)
 				assert_true(failed && err == -ENOMEM && why.text[0]);
 			else if (!out.err && !streq(buffer_string(&out), expected))
-				fail_msg("case %zu is wrong without allocation %ld", i, nth);
+				fail_msg("case %zu is wrong without allocation %ld", i,
+					 failing.round - 1);
 		}
 	}
 }
