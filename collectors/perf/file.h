@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/index.h"
-#include "collectors/import/import.h"
 #include "collectors/perf/consumer.h"
+#include "collectors/source.h"
 #include "collectors/symbols/symbols.h"
+#include "trie/bundle.h"
 
 /* The records that perf adds to the kernel's. */
 enum {

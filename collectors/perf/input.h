@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "collectors/import/import.h"
+#include "collectors/source.h"
+#include "trie/bundle.h"
 
 /*
  * The records of a file's data, in the order in which they were written, with compressed ones

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "collectors/import/import.h"
+#include "collectors/source.h"
+#include "trie/bundle.h"
 
 /* Whether a file that starts with head, 8 bytes or more, is a perf.data of either byte order. */
 bool perf_data_detect(struct text head);
