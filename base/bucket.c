@@ -45,11 +45,6 @@ int latency_bucket_find(struct text name)
 	return -1;
 }
 
-unsigned size_bucket(uint64_t bytes)
-{
-	return bytes ? 64 - (unsigned)__builtin_clzll(bytes) : 0;
-}
-
 struct human size_bucket_name(unsigned bucket)
 {
 	static const char *const suffixes[] = { "", "K", "M", "G", "T", "P", "E" };

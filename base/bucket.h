@@ -18,6 +18,5 @@ int latency_bucket_find(struct text name);
 /* Size bucket 0 is "0"; bucket n starts at 2^(n-1) bytes: "1", "2", "512", "1K". */
 #define SIZE_BUCKETS 65
 
-unsigned size_bucket(uint64_t bytes);
 struct human size_bucket_name(unsigned bucket);
 int size_bucket_find(struct text name);

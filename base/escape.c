@@ -102,11 +102,6 @@ void escape_frame(struct buffer *out, struct text frame)
 	escape(out, frame, true);
 }
 
-bool frame_is_plain(struct text frame)
-{
-	return next_to_escape(frame, 0, true) == frame.len;
-}
-
 void escape_line(struct buffer *out, struct text line)
 {
 	escape(out, line, false);

@@ -10,9 +10,6 @@
  */
 void escape_frame(struct buffer *out, struct text frame);
 
-/* Whether escape_frame() would append frame unchanged. */
-bool frame_is_plain(struct text frame);
-
 /* Appends a message as one printable line: only control characters and invalid UTF-8 change. */
 void escape_line(struct buffer *out, struct text line);
 

@@ -107,16 +107,6 @@ const struct collector_option *settings_command_at(size_t nth, size_t *collector
 	return NULL;
 }
 
-const struct collector_option *settings_command_find(const char *key, size_t *collector)
-{
-	const struct collector_option *option;
-
-	for (size_t nth = 0; (option = settings_command_at(nth, collector)); nth++)
-		if (streq(option->key, key))
-			break;
-	return option;
-}
-
 void settings_format(const struct settings *settings, struct buffer *out)
 {
 	buffer_add_string(out, "scope ");

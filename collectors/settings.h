@@ -37,7 +37,6 @@ void settings_start(struct settings *settings, size_t collector);
 
 /* The nth option that is a command of its own, with its collector; NULL past the last. */
 const struct collector_option *settings_command_at(size_t nth, size_t *collector);
-const struct collector_option *settings_command_find(const char *key, size_t *collector);
 
 /* Appends the ctl commands that give these settings. */
 void settings_format(const struct settings *settings, struct buffer *out);

@@ -64,10 +64,8 @@ static void a_bucket_starts_at_its_edge(void **state)
 		assert_int_equal(latency_bucket(edge_ns), bucket);
 		assert_int_equal(latency_bucket(edge_ns - 1), bucket - 1);
 	}
-	for (unsigned bucket = 1; bucket < SIZE_BUCKETS; bucket++) {
-		assert_int_equal(size_bucket(UINT64_C(1) << (bucket - 1)), bucket);
+	for (unsigned bucket = 1; bucket < SIZE_BUCKETS; bucket++)
 		assert_int_equal(size_bucket_find(text_of(size_bucket_name(bucket).text)), bucket);
-	}
 }
 
 static void only_what_would_mislead_is_escaped(void **state)
@@ -104,7 +102,6 @@ static void any_frame_comes_back_from_its_escape(void **state)
 		escape_frame(&escaped, frame);
 		unescape(&back, buffer_text(&escaped));
 		assert_true(text_equal(buffer_text(&back), frame));
-		assert_int_equal(frame_is_plain(frame), escaped.len == frame.len);
 	}
 }
 
