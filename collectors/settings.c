@@ -3,14 +3,12 @@
 
 #include "base/array.h"
 
-static const struct collector *const collectors[] = {
-	&io_collector,
-	&cpu_collector,
-	&offcpu_collector,
-	&locks_collector,
-};
+#define DECLARATION(name) extern const struct collector name;
+#define ADDRESS(name) &(name),
 
-_Static_assert(ARRAY_SIZE(collectors) <= COLLECTORS_MAX, "raise COLLECTORS_MAX");
+COLLECTORS(DECLARATION)
+
+static const struct collector *const collectors[] = { COLLECTORS(ADDRESS) };
 
 size_t collector_count(void)
 {

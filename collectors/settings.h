@@ -3,7 +3,18 @@
 
 #include "collectors/collector.h"
 
-#define COLLECTORS_MAX 4
+/* A row for each struct collector. */
+#define COLLECTORS(ROW)       \
+	ROW(io_collector)     \
+	ROW(cpu_collector)    \
+	ROW(offcpu_collector) \
+	ROW(locks_collector)
+
+#define COLLECTOR_POSITION(name) POSITION_OF_##name,
+enum {
+	COLLECTORS(COLLECTOR_POSITION) COLLECTORS_MAX
+};
+
 #define OPTION_VALUE_MAX 4096
 
 /* Every live source. The first one's profile is the root of the mount. */
