@@ -84,8 +84,3 @@ struct collector {
 };
 
 #define COLLECTOR_OPTIONS(array) .options = (array), .n_options = ARRAY_SIZE(array)
-
-extern const struct collector io_collector;
-extern const struct collector cpu_collector;
-extern const struct collector offcpu_collector;
-extern const struct collector locks_collector;

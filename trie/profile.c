@@ -248,20 +248,6 @@ void profile_commit(struct profile *profile)
 	profile->memory = sheet_memory(&profile->sheet);
 }
 
-int profile_merge(struct profile *profile, const struct snapshot *snapshot, struct why *why)
-{
-	struct merge merge = { profile->schema, profile->sheet.trie, &profile->queued_rows };
-	int err = merge_check_units(profile->schema, snapshot->sheet.schema, why);
-
-	if (err)
-		return err;
-	sum_queue(profile);
-	merge_rows(&merge, &snapshot->sheet);
-	ledger_add(&profile->queued_ledger, &snapshot->sheet.ledger);
-	profile_commit(profile);
-	return 0;
-}
-
 int profile_reset(struct profile *profile, struct snapshot **last)
 {
 	struct snapshot *ended = NULL;

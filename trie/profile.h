@@ -39,9 +39,6 @@ void profile_tally(struct profile *profile, const char *name, uint64_t amount);
 /* Makes all that is queued visible at once, then folds if the profile is past its budget. */
 void profile_commit(struct profile *profile);
 
-/* Adds every row and tally of a snapshot, by the names of its fields and metrics, and commits. */
-int profile_merge(struct profile *profile, const struct snapshot *snapshot, struct why *why);
-
 /* For imports: a window of their own, and a sentence for summary.txt (8 KiB of them in all). */
 void profile_set_window(struct profile *profile, uint64_t start_ns, uint64_t end_ns);
 int profile_note(struct profile *profile, const char *format, ...)

@@ -157,23 +157,6 @@ TEST(no_loss_is_dropped_when_tallies_and_notes_run_out)
 	assert_string_equal(info->notes[info->n_notes - 1], "Further notes were left out.");
 }
 
-TEST(a_merge_adds_every_row)
-{
-	PROFILE *profile = new_profile(&model_schema), *other = new_profile(&model_schema);
-	SNAPSHOT *part = NULL, *whole = NULL;
-	EVENTS log = {};
-
-	random_seed(2);
-	ingest_random(profile, 500, 3, &log);
-	profile_tally(other, "lost_x", 4);
-	ingest_random(other, 500, 3, &log);
-	part = take(other);
-	assert_int_equal(profile_merge(profile, part, NULL), 0);
-	whole = take(profile);
-	assert_holds(whole, &log);
-	assert_int_equal(snapshot_tally(whole, "lost_x"), 4);
-}
-
 #define BATCH 50
 
 struct race {
