@@ -55,7 +55,7 @@ static inline void buffer_add_text(struct buffer *buffer, struct text text)
 
 static inline struct text buffer_text(const struct buffer *buffer)
 {
-	return (struct text){ buffer->bytes, buffer->len };
+	return (struct text){ buffer->bytes ?: "", buffer->len };
 }
 
 void buffer_add_u64(struct buffer *buffer, uint64_t value);

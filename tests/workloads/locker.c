@@ -16,7 +16,11 @@
 #include <unistd.h>
 
 /* A frame of its own, under its own name. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline)) static
+#else
 #define FRAME __attribute__((noipa)) static
+#endif
 /* After a call, so that it is no jump. */
 #define KEEP_FRAME() __asm__ volatile("")
 
@@ -211,7 +215,9 @@ FRAME void sleep_on_word(void)
 
 static void outlast_main(void)
 {
-	await_sleepers(&(_Atomic pid_t){ getpid() }, 1, SYS_futex);
+	_Atomic pid_t leader = getpid();
+
+	await_sleepers(&leader, 1, SYS_futex);
 	linger();
 }
 
