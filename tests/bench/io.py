@@ -139,7 +139,7 @@ def bench_idle(rig: Rig) -> Iterator[Row]:
 
 def name_paths(rig: Rig, mount: Mount, count: int) -> None:
     """One call on each of so many new paths, in bursts that the kernel's buffers hold."""
-    burst = min(count, 250_000)
+    burst = min(count, 125_000)
     for part in range(count // burst):
         process = rig.gated([workload("load", "-static"), "missing", 1, burst, f"/absent/{part}"])
         mount.ctl(f"scope pid {process.pid}")

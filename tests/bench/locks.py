@@ -20,7 +20,7 @@ from harness import Rig, need, wait_for, workload
 from harness.process import Process
 
 TURNS = 50_000
-FREE_TURNS = 2_000_000
+FREE_TURNS = 20_000_000
 FUTEX_EVENTS = "syscalls:sys_enter_futex,syscalls:sys_exit_futex"
 
 # It gives a function for the CPU time that the tracer has used, once it has all the data.
