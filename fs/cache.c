@@ -25,10 +25,16 @@ struct rendering {
 	char path[];
 };
 
+struct waiter {
+	TAILQ_ENTRY(waiter) link;
+	bool queued;
+};
+
 struct cache {
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
 	TAILQ_HEAD(, rendering) listed; /* the least recently used first */
+	TAILQ_HEAD(, waiter) queue;	/* for a turn to render, or newcomers could take them all */
 	unsigned n_rendering;
 	size_t memory;
 	size_t max_memory;
@@ -42,6 +48,7 @@ struct cache *cache_create(size_t max_memory)
 		pthread_mutex_init(&cache->lock, NULL);
 		pthread_cond_init(&cache->progress, NULL);
 		TAILQ_INIT(&cache->listed);
+		TAILQ_INIT(&cache->queue);
 		cache->max_memory = max_memory;
 	}
 	return cache;
@@ -148,22 +155,47 @@ static struct rendering *find(struct cache *cache, const struct cache_request *r
 	return NULL;
 }
 
+static void set_queued(struct cache *cache, struct waiter *waiter, bool queued)
+{
+	if (queued && !waiter->queued)
+		TAILQ_INSERT_TAIL(&cache->queue, waiter, link);
+	if (!queued && waiter->queued) {
+		TAILQ_REMOVE(&cache->queue, waiter, link);
+		pthread_cond_broadcast(&cache->progress);
+	}
+	waiter->queued = queued;
+}
+
+/* A ready rendering, or NULL once it is the caller's turn to render. */
+static struct rendering *await(struct cache *cache, const struct cache_request *request)
+{
+	struct waiter waiter = {};
+
+	for (;; pthread_cond_wait(&cache->progress, &cache->lock)) {
+		struct rendering *found =
+			request->policy == CACHE_SHARED ? find(cache, request) : NULL;
+
+		set_queued(cache, &waiter, !found);
+		if (found ? found->ready
+			  : TAILQ_FIRST(&cache->queue) == &waiter &&
+				    cache->n_rendering < RENDERS_AT_ONCE) {
+			set_queued(cache, &waiter, false);
+			return found;
+		}
+	}
+}
+
 /* Gives a ready rendering, or a new one that the caller has a turn to fill; NULL without memory. */
 static struct rendering *find_or_begin(struct cache *cache, const struct cache_request *request)
 {
 	size_t size = strlen(request->path) + 1;
-	struct rendering *rendering;
 	GUARD(&cache->lock);
+	struct rendering *rendering =
+		request->policy == CACHE_URGENT ? NULL : await(cache, request);
 
-	for (;; pthread_cond_wait(&cache->progress, &cache->lock)) {
-		rendering = request->policy == CACHE_SHARED ? find(cache, request) : NULL;
-		if (rendering && rendering->ready) {
-			rendering->refs++;
-			return rendering;
-		}
-		if (!rendering &&
-		    (request->policy == CACHE_URGENT || cache->n_rendering < RENDERS_AT_ONCE))
-			break;
+	if (rendering) {
+		rendering->refs++;
+		return rendering;
 	}
 	rendering = calloc(1, sizeof(*rendering) + size);
 	if (!rendering)
