@@ -146,6 +146,7 @@ def test_a_binary_that_was_deleted_or_replaced_keeps_its_names(iorfs, change):
     assert matching(mount.collapsed(STACKS), "^lives;_start;.*;before_exec") > ENOUGH
 
 
+@pytest.mark.usefixtures("ticks_997")
 def test_a_binary_in_other_namespaces_is_the_one_that_ran(iorfs):
     (iorfs.dir / "inside").mkdir()
     shutil.copy(workload("lives"), iorfs.dir / "inside/program")
