@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import re
+import resource
 import shutil
 import signal
 import stat
@@ -105,6 +106,9 @@ def enter() -> Path:
     folder, and its bin/, first in PATH, holds the guarded iorfs.
     """
     os.umask(0o022)
+    # Some workloads need more than the usual 1,024.
+    files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
     _heed_keyboard_signals()
     scratch = Path(tempfile.mkdtemp(prefix="iorfs-test-")).resolve()
     scratch.chmod(0o755)
