@@ -84,6 +84,16 @@ static void announce(void *owner)
 		hub->config.changed(hub->config.context);
 }
 
+static size_t count_profiles(void)
+{
+	size_t count = 0;
+
+	for (size_t c = 0; c < collector_count(); c++)
+		for (size_t i = 0; i < COLLECTOR_PROFILES_MAX; i++)
+			count += collector_at(c)->schemas[i] != NULL;
+	return count;
+}
+
 int hub_create(const struct hub_config *config, const struct settings *settings, struct hub **out,
 	       struct why *why)
 {
@@ -98,6 +108,8 @@ int hub_create(const struct hub_config *config, const struct settings *settings,
 
 	if (!hub)
 		return explain_oom(why);
+	if (count_profiles() > BUNDLE_MAX)
+		return explain(why, -E2BIG, "this build has too many profiles: raise BUNDLE_MAX");
 	hub->config = *config;
 	pthread_mutex_init(&hub->settings_lock, NULL);
 	hub->settings = *settings;

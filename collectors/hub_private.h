@@ -4,8 +4,6 @@
 #include "collectors/hub.h"
 #include "collectors/runner.h"
 
-_Static_assert(COLLECTORS_MAX *COLLECTOR_PROFILES_MAX <= BUNDLE_MAX, "raise BUNDLE_MAX");
-
 struct hub {
 	struct hub_config config;
 	struct scope *scope;

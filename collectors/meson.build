@@ -13,10 +13,19 @@ subdir('scope')
 subdir('events')
 subdir('stacks')
 
+# Each adds itself to these two.
+live_collectors = []
+outline_sources = files('outline.c')
 subdir('io')
 subdir('cpu')
 subdir('sched')
 subdir('locks')
+
+# Free of BPF, for the renderers.
+outlines = declare_dependency(
+  link_with: static_library('outlines', outline_sources, dependencies: trie),
+  dependencies: trie,
+)
 
 hub = declare_dependency(
   link_with: static_library(
@@ -27,5 +36,5 @@ hub = declare_dependency(
     'settings.c',
     dependencies: trie,
   ),
-  dependencies: [trie, scope, io, cpu, sched, locks],
+  dependencies: [trie, scope, live_collectors],
 )

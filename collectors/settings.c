@@ -3,8 +3,8 @@
 
 #include "base/array.h"
 
-#define DECLARATION(name) extern const struct collector name;
-#define ADDRESS(name) &(name),
+#define DECLARATION(name) extern const struct collector name##_collector;
+#define ADDRESS(name) &name##_collector,
 
 COLLECTORS(DECLARATION)
 

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "collectors/collector.h"
-
-/* A row for each struct collector. */
-#define COLLECTORS(ROW)       \
-	ROW(io_collector)     \
-	ROW(cpu_collector)    \
-	ROW(offcpu_collector) \
-	ROW(locks_collector)
+#include "collectors/list.h"
 
 #define COLLECTOR_POSITION(name) POSITION_OF_##name,
 enum {
@@ -17,7 +11,7 @@ enum {
 
 #define OPTION_VALUE_MAX 4096
 
-/* Every live source. The first one's profile is the root of the mount. */
+/* The rows of COLLECTORS(), in order. */
 size_t collector_count(void);
 const struct collector *collector_at(size_t position);
 /* A position, or -EINVAL with the valid names. */

@@ -130,13 +130,15 @@ size_t question_addends(const struct question *question, const char *schema,
 	return count;
 }
 
-/* I/O is the directory's own wherever it occurs, so that no path depends on the parts' names. */
-static void lead_with_io(struct bundle *shape)
+/* The root's kind leads wherever it occurs, so that no path depends on the parts' names. */
+static void lead_with_root(struct bundle *shape)
 {
+	const char *root = collector_at(0)->schemas[0]->name;
+
 	for (size_t i = 1; i < shape->count; i++) {
 		struct snapshot *part = shape->parts[i];
 
-		if (streq(snapshot_info(part)->schema->name, "io")) {
+		if (streq(snapshot_info(part)->schema->name, root)) {
 			memmove(shape->parts + 1, shape->parts, i * sizeof(*shape->parts));
 			shape->parts[0] = part;
 		}
@@ -174,7 +176,7 @@ static int shape_sum(struct question *question, struct why *why)
 			shape->count++;
 		}
 	}
-	lead_with_io(shape);
+	lead_with_root(shape);
 	take_schemas(question, shape);
 	return 0;
 }

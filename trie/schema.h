@@ -117,6 +117,8 @@ unsigned schema_columns(const struct schema *schema);
 /* A position, or -ENOENT with a reason that lists the valid names. why may be NULL. */
 int schema_find_field(const struct schema *schema, const char *name, struct why *why);
 int schema_find_metric(const struct schema *schema, const char *name, struct why *why);
+/* The position of a field that is a word, or -ENOENT. */
+int schema_find_word(const struct schema *schema, const char *name);
 
 /* Parses "F1,F2" as by= and struct view spell it. -ENOENT for an unknown or repeated field. */
 int schema_parse_fields(const struct schema *schema, const char *names, struct field_list *list,

@@ -8,3 +8,6 @@ cpu = declare_dependency(
   link_with: static_library('cpu', 'cpu.c', gate_skeleton, dependencies: events),
   dependencies: events,
 )
+
+live_collectors += cpu
+outline_sources += files('outline.c')

@@ -21,3 +21,6 @@ io = declare_dependency(
   ),
   dependencies: [scope, stacks],
 )
+
+live_collectors += io
+outline_sources += files('outline.c')

@@ -16,3 +16,6 @@ locks = declare_dependency(
   ),
   dependencies: [scope, stacks],
 )
+
+live_collectors += locks
+outline_sources += files('outline.c')

@@ -21,3 +21,6 @@ sched = declare_dependency(
   ),
   dependencies: [scope, stacks, thread_ledger],
 )
+
+live_collectors += sched
+outline_sources += files('outline.c')

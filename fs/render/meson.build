@@ -19,7 +19,6 @@ render = declare_dependency(
     'ranking.c',
     'report/abridge.c',
     'report/chapter.c',
-    'report/outline.c',
     'report/page.c',
     'report/panel.c',
     'report/summary.c',
@@ -31,7 +30,7 @@ render = declare_dependency(
     render_assets,
     dependencies: trie,
   ),
-  dependencies: trie,
+  dependencies: [trie, outlines],
 )
 
 subdir('export')

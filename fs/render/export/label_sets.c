@@ -26,13 +26,6 @@ void label_sets_deinit(struct label_sets *sets)
 	free(sets->positions);
 }
 
-static int find_word(const struct schema *schema, const char *name)
-{
-	int field = name ? schema_find_field(schema, name, NULL) : -1;
-
-	return field >= 0 && field_is_word(&schema->fields[field]) ? field : -1;
-}
-
 static struct text label_value(const struct source *source, const struct row *row, int field)
 {
 	struct text word = field < 0 ? text_of(FRAME_NONE)
@@ -103,9 +96,9 @@ int label_sets_init(struct label_sets *sets, const struct snapshot *snapshot, co
 	const struct snapshot_info *info = snapshot_info(snapshot);
 	struct source source = {
 		snapshot,
-		find_word(info->schema, "process"),
-		find_word(info->schema, detail),
-		find_word(info->schema, "latency"),
+		schema_find_word(info->schema, "process"),
+		detail ? schema_find_word(info->schema, detail) : -1,
+		schema_find_word(info->schema, "latency"),
 		schema_find_metric(info->schema, "count", NULL),
 		schema_find_metric(info->schema, "duration", NULL),
 	};

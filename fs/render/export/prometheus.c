@@ -1,74 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* metrics.prom, in Prometheus's text format. It has no timestamps, which the textfile collector
- * bars. */
+/* metrics.prom, in Prometheus's text format. The textfile collector bars timestamps. */
 #include <inttypes.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/escape.h"
+#include "collectors/outline.h"
 #include "fs/render/export/label_sets.h"
 #include "fs/render/render.h"
-
-#define HISTOGRAM "iorfs_syscall_duration_seconds"
-
-struct counter {
-	const char *metric;
-	const char *name;
-	const char *help;
-	bool sparse; /* most calls have none, so a series starts with its first */
-};
-
-/* The live profiles. Any other has its totals in iorfs_profile_total and iorfs_profile_level. */
-static const struct source {
-	const char *profile;
-	const char *detail; /* the label beside process */
-	bool histogram;
-	struct counter counters[9];
-} sources[] = {
-	{ "io",
-	  "syscall",
-	  true,
-	  {
-		  { "count", "iorfs_syscalls_total", "Calls that returned." },
-		  { "errors", "iorfs_syscall_errors_total", "Calls that failed." },
-		  { "duration", "iorfs_syscall_time_seconds_total", "Time inside calls." },
-		  { "gap", "iorfs_syscall_gap_seconds_total",
-		    "Time between a thread's last call and this one." },
-		  { "bytes", "iorfs_moved_bytes_total", "Bytes that calls moved.", true },
-		  { "bytes-read", "iorfs_read_bytes_total", "Bytes read.", true },
-		  { "bytes-written", "iorfs_written_bytes_total", "Bytes written.", true },
-		  { "bytes-disk", "iorfs_disk_bytes_total",
-		    "Bytes fetched from storage, not from the cache.", true },
-	  } },
-	{ "cpu",
-	  NULL,
-	  false,
-	  {
-		  { "samples", "iorfs_cpu_samples_total", "Samples of a running thread." },
-		  { "duration", "iorfs_cpu_seconds_total", "CPU time, as sampled." },
-	  } },
-	{ "offcpu",
-	  "state",
-	  false,
-	  {
-		  { "count", "iorfs_offcpu_waits_total", "Waits off the CPU." },
-		  { "duration", "iorfs_offcpu_seconds_total", "Time off the CPU." },
-	  } },
-	{ "locks",
-	  "kind",
-	  false,
-	  {
-		  { "count", "iorfs_lock_waits_total", "Waits for a lock." },
-		  { "duration", "iorfs_lock_wait_seconds_total", "Time spent waiting for locks." },
-	  } },
-	{ "threads",
-	  "state",
-	  false,
-	  {
-		  { "duration", "iorfs_thread_seconds_total",
-		    "Time that threads spent in each state." },
-	  } },
-};
 
 struct page {
 	struct buffer *out;
@@ -125,16 +64,17 @@ static void add_value(struct page *page, uint64_t value, bool nanoseconds)
 	buffer_add_char(page->out, '\n');
 }
 
-static void add_series(struct page *page, const char *name, const struct source *source,
-		       const struct trie *names, uint32_t node)
+static void add_series(struct page *page, const char *name, const char *suffix,
+		       const struct outline *outline, const struct trie *names, uint32_t node)
 {
 	buffer_add_string(page->out, name);
+	buffer_add_string(page->out, suffix);
 	add_label(page, '{', "process", trie_frame(names, trie_parent(names, node)));
-	if (source->detail)
-		add_label(page, ',', source->detail, trie_frame(names, node));
+	if (outline->label)
+		add_label(page, ',', outline->label, trie_frame(names, node));
 }
 
-static void add_counter(struct page *page, const struct source *source,
+static void add_counter(struct page *page, const struct outline *outline,
 			const struct counter *counter, const struct schema *schema,
 			const struct label_sets *sets)
 {
@@ -146,20 +86,21 @@ static void add_counter(struct page *page, const struct source *source,
 		if (counter->sparse && !value)
 			continue;
 		add_family(page, counter->name, "counter", counter->help);
-		add_series(page, counter->name, source, sets->names, sets->sets[i].node);
+		add_series(page, counter->name, "", outline, sets->names, sets->sets[i].node);
 		add_value(page, value, streq(schema->metrics[metric].unit, "nanoseconds"));
 	}
 }
 
-static void add_histogram(struct page *page, const struct source *source, const struct trie *names,
-			  const struct label_set *set)
+static void add_histogram(struct page *page, const struct outline *outline,
+			  const struct trie *names, const struct label_set *set)
 {
+	const char *name = outline->histogram.name;
 	uint64_t count = 0;
 
-	add_family(page, HISTOGRAM, "histogram", "Latency of calls, where it is known.");
+	add_family(page, name, "histogram", outline->histogram.help);
 	for (size_t edge = 0; edge <= HISTOGRAM_EDGES; edge++) {
 		count += set->buckets[edge];
-		add_series(page, HISTOGRAM "_bucket", source, names, set->node);
+		add_series(page, name, "_bucket", outline, names, set->node);
 		buffer_add_string(page->out, ",le=\"");
 		if (edge < HISTOGRAM_EDGES)
 			add_seconds(page->out, histogram_edges_ns[edge]);
@@ -168,34 +109,26 @@ static void add_histogram(struct page *page, const struct source *source, const 
 		buffer_add_char(page->out, '"');
 		add_value(page, count, false);
 	}
-	add_series(page, HISTOGRAM "_sum", source, names, set->node);
+	add_series(page, name, "_sum", outline, names, set->node);
 	add_value(page, set->timed_ns, true);
-	add_series(page, HISTOGRAM "_count", source, names, set->node);
+	add_series(page, name, "_count", outline, names, set->node);
 	add_value(page, count, false);
-}
-
-static const struct source *find_source(const struct snapshot_info *info)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (streq(sources[i].profile, info->schema->name))
-			return &sources[i];
-	return NULL;
 }
 
 static int add_live(struct page *page, const struct snapshot *snapshot)
 {
 	DEINIT(label_sets_deinit) struct label_sets sets = {};
 	const struct snapshot_info *info = snapshot_info(snapshot);
-	const struct source *source = find_source(info);
+	const struct outline *outline = outline_named(info->schema->name);
 
-	if (!source)
+	if (!outline)
 		return 0;
-	if (label_sets_init(&sets, snapshot, source->detail))
+	if (label_sets_init(&sets, snapshot, outline->label))
 		return -ENOMEM;
-	for (const struct counter *counter = source->counters; counter->metric; counter++)
-		add_counter(page, source, counter, info->schema, &sets);
-	for (size_t i = 0; source->histogram && i < sets.count; i++)
-		add_histogram(page, source, sets.names, &sets.sets[i]);
+	for (size_t i = 0; i < COUNTERS_MAX && outline->counters[i].metric; i++)
+		add_counter(page, outline, &outline->counters[i], info->schema, &sets);
+	for (size_t i = 0; outline->histogram.name && i < sets.count; i++)
+		add_histogram(page, outline, sets.names, &sets.sets[i]);
 	return 0;
 }
 
@@ -207,9 +140,10 @@ static void start_profile_series(struct page *page, const struct snapshot_info *
 	add_label(page, '{', "profile", text_of(info->schema->name));
 }
 
+/* All that a profile without an outline gets. */
 static void add_totals_of_kind(struct page *page, const struct snapshot_info *info, bool gauge)
 {
-	for (size_t i = 0; !find_source(info) && i < info->schema->n_metrics; i++) {
+	for (size_t i = 0; !outline_named(info->schema->name) && i < info->schema->n_metrics; i++) {
 		const struct metric *metric = &info->schema->metrics[i];
 
 		if (metric->gauge != gauge)

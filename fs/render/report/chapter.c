@@ -111,10 +111,12 @@ void report_deinit(struct report *report)
 
 const char *chapter_title(const struct chapter *chapter)
 {
+	const struct outline *named = outline_named(chapter->schema->name);
+
 	if (chapter->outline->title)
 		return chapter->outline->title;
-	if (streq(chapter->schema->name, "cpu"))
-		return "CPU time";
+	if (named)
+		return named->title;
 	return chapter->subdirectory ? chapter->subdirectory : "Profile";
 }
 
@@ -201,28 +203,6 @@ static void add_folding(struct buffer *out, const struct snapshot *snapshot, con
 	buffer_add_char(out, '\0');
 }
 
-static void add_blind_spots(struct buffer *out, const struct snapshot *snapshot)
-{
-	static const struct {
-		const char *tally;
-		const char *way;
-	} ways[] = {
-		{ "seen_io_uring", "io_uring" },
-		{ "seen_aio", "AIO" },
-		{ "seen_mmap", "mapped files (mmap)" },
-	};
-	size_t count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
-		if (snapshot_tally(snapshot, ways[i].tally))
-			buffer_printf(out, "%s%s", count++ ? ", " : "Not counted: I/O through ",
-				      ways[i].way);
-	if (count) {
-		buffer_add_string(out, ", whose calls were seen.");
-		buffer_add_char(out, '\0');
-	}
-}
-
 static void add_stackless(struct buffer *out, const struct snapshot *snapshot)
 {
 	uint64_t waits = snapshot_tally(snapshot, "stackless_waits");
@@ -250,7 +230,8 @@ void chapter_add_caveats(const struct chapter *chapter, struct buffer *out)
 		add_losses(out, all->before, before_name(chapter));
 		add_folding(out, all->before, before_name(chapter));
 	}
-	add_blind_spots(out, all->after);
+	if (chapter->outline->add_caveats)
+		chapter->outline->add_caveats(out, all->after);
 	add_stackless(out, all->after);
 	for (size_t i = 0; i < info->n_notes; i++)
 		buffer_add(out, info->notes[i], strlen(info->notes[i]) + 1);

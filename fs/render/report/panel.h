@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/bucket.h"
+#include "collectors/outline.h"
 #include "fs/render/ranking.h"
-#include "fs/render/report/outline.h"
 
 /* Some rows, and under diff= the same choice from the other side. It holds references. */
 struct sides {

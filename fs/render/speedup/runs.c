@@ -199,20 +199,14 @@ static int add_run(struct runs *runs, struct span process, uint64_t window_ns,
 	return 0;
 }
 
-static int find_word(const struct schema *schema, const char *name)
-{
-	int field = schema_find_field(schema, name, NULL);
-
-	return field >= 0 && field_is_word(&schema->fields[field]) ? field : -ENOENT;
-}
-
 static int read_shares(const struct snapshot *snapshot, struct share *shares, struct why *why)
 {
 	const struct snapshot_info *info = snapshot_info(snapshot);
-	int name = find_word(info->schema, "snapshot"),
-	    process = find_word(info->schema, "process");
-	int pid = find_word(info->schema, "pid"), tid = find_word(info->schema, "tid");
-	int state = find_word(info->schema, "state");
+	int name = schema_find_word(info->schema, "snapshot");
+	int process = schema_find_word(info->schema, "process");
+	int pid = schema_find_word(info->schema, "pid");
+	int tid = schema_find_word(info->schema, "tid");
+	int state = schema_find_word(info->schema, "state");
 	int duration = schema_find_metric(info->schema, "duration", NULL);
 
 	if (process < 0 || pid < 0 || tid < 0 || state < 0 || duration < 0)

@@ -4,12 +4,6 @@
 #include "base/clock.h"
 #include "base/escape.h"
 
-#define SCHEMA(name, fields, metrics, views, main)                                     \
-	{                                                                              \
-		name, fields, ARRAY_SIZE(fields), metrics, ARRAY_SIZE(metrics), views, \
-			ARRAY_SIZE(views), main                                        \
-	}
-
 static const struct field call_fields[] = {
 	{ "process", FIELD_WORD, 0 },
 	{ "path", FIELD_PATH, 1 },
@@ -28,7 +22,7 @@ static const struct view call_views[] = {
 	{ "by-path", "path,syscall" },
 	{ "by-process", "process,syscall,path" },
 };
-const struct schema calls_schema = SCHEMA("io", call_fields, call_metrics, call_views, 2);
+const struct schema calls_schema = SCHEMA_OF("io", call_fields, call_metrics, call_views, 2);
 
 static const struct field stack_fields[] = {
 	{ "stack", FIELD_STACK, 0 },
@@ -36,7 +30,7 @@ static const struct field stack_fields[] = {
 };
 static const struct metric stack_metrics[] = { { "samples", "count" } };
 static const struct view stack_views[] = { { "by-stack", "stack" } };
-const struct schema stacks_schema = SCHEMA("cpu", stack_fields, stack_metrics, stack_views, 0);
+const struct schema stacks_schema = SCHEMA_OF("cpu", stack_fields, stack_metrics, stack_views, 0);
 
 static const struct field wait_fields[] = {
 	{ "kind", FIELD_WORD, 0 },
@@ -46,7 +40,7 @@ static const struct field wait_fields[] = {
 };
 static const struct metric wait_metrics[] = { { "count", "count" }, { "duration", "nanoseconds" } };
 static const struct view wait_views[] = { { "by-lock", "kind,lock,stack" } };
-const struct schema waits_schema = SCHEMA("locks", wait_fields, wait_metrics, wait_views, 1);
+const struct schema waits_schema = SCHEMA_OF("locks", wait_fields, wait_metrics, wait_views, 1);
 
 static uint32_t add_value(struct trie *trie, uint32_t node, char *value)
 {

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * Every live source. For a row NAME, its folder defines NAME_collector (collectors/collector.h) and
+ * NAME_outlines (collectors/outline.h). The first one's profile is the root of the mount.
+ */
+#define COLLECTORS(ROW) \
+	ROW(io)         \
+	ROW(cpu)        \
+	ROW(offcpu)     \
+	ROW(locks)
