@@ -38,53 +38,60 @@ Options cannot be shortened.
 
 ## Scope
 
-Without one of these or a _COMMAND_, iorfs watches the whole system.
+One scope serves all collectors. Without one of these or a _COMMAND_, it is the
+whole system: every process in the PID namespace of iorfs, or in one below it.
 
 *--pid* _N_[,_N_]
 	These processes, all their threads, and children born from now on.
 
 *--cgroup* _PATH_
-	That cgroup v2 directory and those below it.
+	Whatever is in that cgroup v2 directory or below it, at each moment. _PATH_
+	may also be spelled as in /proc/PID/cgroup.
 
 *--comm* _NAME_
-	Processes of that name, also ones that start later.
+	Whatever process has that name, at each moment. Only 15 bytes count.
 
 ## Collectors
 
+To start one later, give its options to *start* in ctl: see *iorfs*(5).
+
 *--collect* _LIST_
-	Any of *io*, *cpu*, *offcpu* and *locks*; the default is *io*. With *none*,
+	Any of *io*, *cpu*, *offcpu* and *locks*. The default is *io*. With *none*,
 	iorfs needs no root and works on imported files; root can still start
 	collectors later.
 
 *--syscalls* file|all|_LIST_
-	Which calls *io* counts. The default, *file*, is every call that names a
-	path or uses a descriptor, except the poll, select and epoll waits.
+	Which calls *io* counts. The default is *file*: every call that names a
+	path, or uses or makes a descriptor, except the poll, select and epoll
+	waits. A _LIST_ has the kernel's names, and may include *file*.
 
 *--slow* _TIME_
-	Calls of at least _TIME_ go into recent.tsv. The default is 10ms.
+	Calls of at least _TIME_ go into recent.tsv; 0 is every call. The default
+	is 10ms.
 
 *--stacks* _TIME_|off
 	I/O calls of at least _TIME_ get their stack. The default is off.
 
 *--hz* _N_
-	How many samples *cpu* takes for each second of CPU time. The default is 99.
+	How many samples *cpu* takes for each second of CPU time, up to
+	kernel.perf_event_max_sample_rate. The default is 99.
 
 *--unwind* dwarf|fp
-	Whether *cpu* walks user stacks by unwind tables, the default, or by frame
-	pointers.
+	How *cpu* walks user stacks. The default is *dwarf*: by the binaries' unwind
+	tables. *fp* is cheaper, and right only for code with frame pointers.
 
 *--min* _TIME_
-	In *offcpu* and *locks*, a wait of at least _TIME_ gets its user stack. The
-	default is 1ms.
+	In *offcpu* and *locks*, a wait of at least _TIME_ gets its user stack; 0 is
+	every wait. The default is 1ms.
 
 *--backend* bpf|perf
-	How *locks* watches. Only the default, *bpf*, gives the waker.
+	How *locks* watches. The default is *bpf*, which alone gives the waker.
 
 ## Memory
 
 *--max-memory* _SIZE_
-	For the live profiles. Past it detail folds into [other], and totals stay
-	exact. The default is 256M.
+	For the live profiles; at least 1M. Past it detail folds into [other], and
+	totals stay exact. The default is 256M.
 
 *--max-snapshots* _SIZE_
 	For snapshots and imports. Past it a new one fails with ENOSPC. The default
@@ -122,7 +129,8 @@ Without one of these or a _COMMAND_, iorfs watches the whole system.
 	mount.
 
 *--verbose*
-	Print libbpf's messages and the verifier's log.
+	Print libbpf's warnings, and the verifier's log of a program that it refuses.
+	For a collector that starts later, this needs *-f*.
 
 *-h*, *--help*
 	Print the options.
@@ -146,6 +154,10 @@ not found.
 	Where a file that is being imported is kept, without a name. The default is
 	/var/tmp.
 
+*IORFS_DEBUG*
+	With *probe-read* or *sys_exit*, use that variant for older kernels. With
+	*bpf*, act as *--verbose*; *bpf-stats* adds the verifier's counts.
+
 *NOTIFY_SOCKET*
 	With *-f*, where to tell *systemd*(1) that the mount answers.
 
@@ -165,7 +177,7 @@ Mount at boot, with a line in /etc/fstab:
 iorfs /mnt/ior iorfs collect=io,cpu,group=adm,nofail 0 0
 ```
 
-The unit iorfs.service does the same at /run/iorfs, with the options in
+The unit iorfs.service mounts at /run/iorfs, with the options in
 /etc/default/iorfs.
 
 # SEE ALSO

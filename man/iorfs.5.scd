@@ -17,10 +17,10 @@ iorfs - the files of an iorfs mount
 	POLLPRI, and a read at offset 0 then gives the new number.
 
 *status*
-	Lines of a key and a value: what runs, the window's start, rows and memory
-	in bytes. *lost* is the sum of all losses, and each
-	_PROFILE_\_lost\__CAUSE_ one of them. *import_progress* shows an import
-	under way.
+	Lines of a key and a value: what runs, rows, memory in bytes, and the start
+	of the _window_, which is the time since the mount or the last reset.
+	*lost* is the sum of all losses, and each key with \_lost\_ in it is one
+	of them. *import_progress* shows an import under way.
 
 *log*
 	The last 200 errors and warnings, each with its cause and its remedy.
@@ -32,7 +32,8 @@ iorfs - the files of an iorfs mount
 	The last 10,000 slow calls.
 
 *metrics.prom*
-	Counters, histograms and losses for Prometheus.
+	Counters, histograms and losses for Prometheus. Other profile directories
+	have it too, unlisted.
 
 *cpu/*, *offcpu/*, *threads/*, *locks/*
 	Each appears once its collector has run.
@@ -49,8 +50,13 @@ iorfs - the files of an iorfs mount
 
 # PROFILE DIRECTORIES
 
+A profile is a table whose rows have _fields_, to filter and group by, and
+_metrics_, which add up. Every live profile has the fields *process* (its name),
+*comm* (the thread's name), *pid*, *tid* and *cgroup*, as the namespaces of
+iorfs spell them. README lists the others.
+
 The root, which holds the I/O profile, each collector's directory and each
-snapshot have the same shape:
+snapshot have the same files:
 
 *summary.txt*
 	One screen of what matters most, and the paths to read next.
@@ -88,7 +94,7 @@ listed.
 	A view of these fields, in this order: by=errno,path/count.txt
 
 _F_*=*_A_,_B_
-	Rows whose field is one of these. A path also matches what is below it,
+	Rows whose field _F_ is one of these. A path also matches what is below it,
 	flags any one flag, and a stack any one frame: comm=nginx/by-path/
 
 _F_*~*_RE_
@@ -99,7 +105,7 @@ _F_*~*_RE_
 	The other rows.
 
 *slower=*_TIME_
-	Calls of at least _TIME_, which is 1, 2 or 5 times a power of ten.
+	Calls of at least _TIME_: 1, 2 or 5 times a power of ten, from 100ns to 100s.
 
 *mask=*_RE_
 	Each match in a whole path, or in a frame of a stack, becomes \*, and rows
@@ -113,9 +119,8 @@ _F_*~*_RE_
 	open has its own window. A signal ends it with EINTR.
 
 *since=*_NAME_
-	What was added since that snapshot. After *rotate* _NAME_ that is the whole
-	new window; across any other reset the open fails with EINVAL. In a sum it
-	is taken of each part.
+	What was added since that snapshot. If *rotate* made it, that is the whole
+	next window. With any other reset in between, the open fails with EINVAL.
 
 *diff=*_NAME_
 	Against that snapshot: collapsed lines with a value before and after, a red
@@ -128,8 +133,8 @@ In snapshots/, *snapshot=*_A_,_B_ and *snapshot~*_RE_ are the sum of those
 snapshots, with the further field *snapshot*.
 
 The first = or ~ splits a name. A value is split at commas, which a regex is
-not, and then %XX is decoded once: %2F is a slash. All filters must hold. They
-see the values as stored; then come the masks, then the depth. A name that does
+not, and then %XX is decoded once: %2F is a slash. All filters must hold.
+Filters apply first, then masks, then the depth. A name that does
 not parse gives ENOENT, and a line in log that says what is valid.
 
 # COMMANDS
@@ -137,8 +142,8 @@ not parse gives ENOENT, and a line in log that says what is valid.
 ctl takes one command a line. Blank lines, # comments, CRLF and a missing last
 newline are fine. A write is applied whole or not at all, and has taken effect
 when it returns. Its resets come after its other commands. A bad one fails, and
-explains itself in log. Use *cat*(1) to send several lines in one write: the
-printf of bash makes a write for each.
+explains itself in log; so does a *start* that the kernel refuses. Use *cat*(1) to
+send several lines in one write: the printf of bash makes a write for each.
 
 *reset*
 	Empty the live profiles.
@@ -147,15 +152,15 @@ printf of bash makes a write for each.
 	Move them to snapshots/_NAME_. Each event lands in exactly one window.
 
 *start* _COLLECTOR_ [_KEY_=_VALUE_...]
-	Start a collector, or change its options, which are those of *iorfs*(1):
-	start cpu hz=499 unwind=fp
+	Start a collector, or change its options: *start cpu hz=499 unwind=fp*. They
+	are those of *iorfs*(1), and one that is left out takes its default.
 
 *stop* _COLLECTOR_
 	Stop it, and keep its data.
 
 *scope* all | pid _N_... | cgroup _PATH_ | comm _NAME_
 	Whom to watch from now on. Only root may go beyond the scope that the mount
-	began with.
+	began with; any other owner sees just the processes that are in both.
 
 *syscalls* file|all|_LIST_, *slow* _TIME_, *stacks* _TIME_|off
 	As the options of *iorfs*(1).
@@ -163,8 +168,8 @@ printf of bash makes a write for each.
 # READING
 
 An open file never changes, except version. It holds every call that returned
-before the open began, so no script needs a sleep. Nothing that iorfs does, and
-no call on its own mount, shows in a profile. The window of a live file ends
+before the open began, so no script needs a sleep. Neither the daemon nor a
+call on its mount shows in a profile. The window of a live file ends
 with its last data; that of a snapshot ends when it was taken.
 
 A file is rendered when it is opened. Until then *stat*(2) gives its size as 1,
