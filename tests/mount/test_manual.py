@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: MIT
-"""Each command in the manual runs, and each link leads somewhere."""
+"""The manual is true: its commands run, its names exist, and its links lead somewhere."""
 
+import json
+import os
 import re
 
 import pytest
 from harness import ROOT, need, workload
+from script import DATA
 from shell import Shell
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These pages' commands run in test_tutorial.py, in tests/package, and as CI itself.
-RUN_ELSEWHERE = {"tutorial.md", "install.md", "testing.md", "performance.md"}
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.scd"))]
+# Blocks that build, install or test iorfs. test_examples.py, tests/package and CI do that.
+BUILDS = r"examples/quickstart|tools/install-packages|tests/(run|mount|soak|vm|bench)"
 
 # What the manual leaves to its reader.
 STAND_INS = {
@@ -20,16 +23,26 @@ STAND_INS = {
     "xz": "exec $LOCKER queue ${1#-T} 1000",
     "curl": "cat ~/profile",
     "tar": "exec /usr/bin/tar -cf ~/x.tar /usr/include/stdio.h",
+    "systemctl": ". ~/default; exec iorfs --pid $PPID $OPTIONS $MOUNT",
 }
 
 
+def text_of(name):
+    return (ROOT / name).read_text()
+
+
 def commands(page):
+    """A page's blocks, and the commands within its sentences and tables, as scripts."""
     text = page.read_text()
-    found = re.findall(r"(?s)```sh\n(.*?)```", text)
-    if page.name == "README.md":
-        # The first block is the quickstart, which test_examples.py runs, and the tests.
-        return found[1:] + re.findall(r"(?m)^\| [^|]+ \| `(.+)` \|$", text)
-    return found
+    if page.name == "tutorial.md":  # test_tutorial.py runs it
+        return []
+    if page.suffix == ".scd":
+        blocks = re.findall(r"(?s)```\n(.*?)```", text)
+        # A line of fstab becomes what mount(8) runs for it, in a scope of our own.
+        blocks = [re.sub(r"^iorfs (\S+) iorfs (\S+) 0 0", r"iorfs \1 -o \2,pid=$$", block) for block in blocks]
+        return blocks + [f"echo {line} > ctl" for line in re.findall(r"\*(start \w+ .*?)\*", text)]
+    blocks = [b for b in re.findall(r"(?s)```sh\n(.*?)```", text) if not re.search(BUILDS, b)]
+    return blocks + re.findall(r"`((?:(?:cat|cp|echo|mkdir) |iorfs --collect)[^`\n]+)`", text)
 
 
 @pytest.fixture(scope="module")
@@ -53,28 +66,71 @@ def reader(module_iorfs):
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if page.name not in RUN_ELSEWHERE and commands(page)],
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
 def test_each_command_runs(module_iorfs, reader, page):
     for tool in ("perf", "go"):
         need(tool)
     home = module_iorfs.dir
     env = {"HOME": str(home), "LOCKER": str(workload("locker")), "ROUNDS": "1"}
     for script in commands(page):
-        mounts_itself = re.search(r"iorfs --?.* (/mnt/ior|~/prof)|iorfs /mnt/ior", script)
+        mounts_itself = re.search(r"iorfs --?.* (/mnt/ior|~/prof)|iorfs /mnt/ior|systemctl", script)
         mount = module_iorfs.mountpoint() if mounts_itself else reader.path
         in_home = re.search(r"/mnt/ior|~/prof\b|sudo ", script)
         script = re.sub(r"/mnt/ior\b|~/prof\b", str(mount), script.replace("next=5s", "next=5ms"))
+        script = script.replace("/etc/default/iorfs", "~/default")
         print(script)
         # Into a pipe, perf record would stream its recording.
         script = f"PATH=~/bin:$PATH; exec > ~/said\n{script}"
-        module_iorfs.sh(script, env=env, cwd=home if in_home else mount)
+        module_iorfs.sh(script, env=env | {"MOUNT": str(mount)}, cwd=home if in_home else mount)
         assert module_iorfs.sh(f"cat {mount}/log 2> /dev/null || :") == ""
         if mounts_itself:
             module_iorfs.sh(f"! mountpoint -q {mount} || umount {mount}")
+
+
+def test_each_path_within_a_sentence_resolves(reader):
+    text = "".join(re.sub(r"(?s)```.*?```", "", page.read_text()) for page in PAGES)
+    paths = re.findall(r"(?<=[ `])(?<!cat )[a-z/-]+=[^\sA-Z`]*/[a-z./-]*(?=[\s`])", text)
+    assert len(paths) >= 5
+    assert [path for path in paths if not os.path.exists(reader / path)] == []
+
+
+def test_the_defaults_are_those_of_help(iorfs):
+    in_help = re.findall(r"(?m)^  (--\S+) \S+\s+.* \((\w+)\)$", iorfs.run("--help").stdout)
+    entries = re.findall(r"(?m)^\*(--\S+)\*.*\n((?:\t.*\n)+)", text_of("man/iorfs.1.scd"))
+    said = {name: " ".join(text.replace("*", "").split()) for name, text in entries}
+    assert len(in_help) > 10
+    for name, default in in_help:
+        assert re.search(rf"The default is {default}\b", said[name]), name
+
+
+def test_the_counters_are_those_of_metrics_prom(reader):
+    text = reader.read("metrics.prom")
+    named = set(re.findall(r"`(iorfs_\w+)`", text_of("docs/fleet.md")))
+    assert set(re.findall(r"# TYPE (\w+)", text)) <= named
+
+
+def test_each_loss_in_status_is_explained(reader):
+    manual = "".join(page.read_text() for page in PAGES)
+    losses = set(re.findall(r"(?m)^[a-z]+_(lost_\w+)", reader.read("status")))
+    assert len(losses) > 5
+    assert [loss for loss in losses if f"{loss}`" not in manual] == []
+
+
+def test_promtool_takes_the_queries(iorfs):
+    block = re.search(r"(?m)^    histogram_quantile.*\n(?:    .*\n)+", text_of("docs/fleet.md"))[0]
+    queries = re.split(r"\n    (?=\S)", block.strip())
+    rules = [{"record": f"query{n}", "expr": query} for n, query in enumerate(queries)]
+    (iorfs.dir / "rules").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
+    assert "2 rules found" in iorfs.sh([need("promtool"), "check", "rules", "rules"])
+
+
+def test_the_sample_tests_pass(iorfs, s):
+    samples = {"DATA": DATA}
+    for block in re.findall(r"(?s)```python\n(.*?)```", text_of("docs/testing.md")):
+        if "def test_" in block:
+            exec(block, samples)
+    samples["test_a_write_is_filed_under_its_path"](iorfs)
+    samples["test_rename_moves_later_writes"](s)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
