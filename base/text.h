@@ -25,6 +25,30 @@ static inline bool text_is(struct text text, const char *string)
 	return text_equal(text, text_of(string));
 }
 
+static inline bool text_starts_with(struct text text, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	return text.len >= len && memcmp(text.bytes, prefix, len) == 0;
+}
+
+static inline bool text_ends_with(struct text text, const char *suffix)
+{
+	size_t len = strlen(suffix);
+
+	return text.len >= len && memcmp(text.bytes + text.len - len, suffix, len) == 0;
+}
+
+/* As strsep(): takes a piece off rest, whose bytes are NULL once the last piece has gone. */
+static inline struct text take_until(struct text *rest, char separator)
+{
+	const char *end = rest->len ? memchr(rest->bytes, separator, rest->len) : NULL;
+	struct text piece = { rest->bytes, end ? (size_t)(end - rest->bytes) : rest->len };
+
+	*rest = end ? (struct text){ end + 1, rest->len - piece.len - 1 } : (struct text){};
+	return piece;
+}
+
 /* The order of LC_ALL=C sort. */
 static inline int text_compare(struct text a, struct text b)
 {

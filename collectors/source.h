@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/units.h"
+
 /*
  * A file to import. The calling thread has the rights of the user who wrote it, and so do the
  * threads that it starts: open what the file names from those alone.
@@ -17,3 +19,11 @@ struct import_source {
 	const atomic_bool *cancel; /* -EINTR soon after it is set */
 	_Atomic unsigned *percent; /* progress, for status */
 };
+
+static inline int explain_no_space(const struct import_source *source, struct why *why)
+{
+	return explain(
+		why, -ENOSPC,
+		"the profile needs more than the %s left for snapshots: remove some with rmdir, or mount with a larger --max-snapshots",
+		human_size(source->max_memory).text);
+}

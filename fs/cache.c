@@ -74,8 +74,7 @@ static void discard(struct rendering *rendering)
 	free(rendering);
 }
 
-/* Discards unused renderings, oldest first: those idle before a time, and more to meet the limits.
- */
+/* Discards unused renderings, oldest first: those idle before a time, then down to the limits. */
 static void trim(struct cache *cache, uint64_t before_ns, size_t max_idle_memory)
 {
 	size_t idle = 0, idle_memory = 0;

@@ -10,8 +10,7 @@ void log_echo(bool echo);
 
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* For what nobody could read in the mount any more: to stderr if it is echoed to, else to syslog.
- */
+/* For when nobody can read the mount any more: to stderr if it is echoed to, else to syslog. */
 void log_last_words(const char *message);
 
 /* Prints "iorfs: message" to stderr, as one printable line. */

@@ -101,8 +101,7 @@ static void match_entry(void *context, const struct entry *entry)
 	}
 }
 
-/* Explains a near miss. Shells and editors probe for many other names, which stay out of the log.
- */
+/* Explains a near miss. The many other names that shells and editors try stay out of the log. */
 static int no_such_name(const struct question *question, char *name, struct why *why)
 {
 	char *suffix = strrchr(name, '.');

@@ -9,8 +9,8 @@
 struct question {
 	struct stored_list sources; /* none for the live profiles */
 	bool summed;
-	const struct schema
-		*schemas[BUNDLE_MAX]; /* the directory's own, then its subdirectories' */
+	/* The directory's own, then its subdirectories'. */
+	const struct schema *schemas[BUNDLE_MAX];
 	size_t n_schemas;
 	struct bundle shape; /* holds the schemas of a sum */
 

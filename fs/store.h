@@ -48,8 +48,7 @@ uint64_t store_changes(struct store *store);
 /* -ENOSPC, with the remedy, unless bytes more would fit. */
 int store_check_room(struct store *store, size_t bytes, struct why *why);
 
-/* The sole right to a name, taken before the work that fills it so that the work cannot be wasted.
- */
+/* The sole right to a name, taken before the work that fills it, lest that work be wasted. */
 struct claim;
 
 /* -EEXIST, or -EINVAL for a name that a path could not reach. */
@@ -63,4 +62,5 @@ DEFINE_CLEANUP(struct claim *, claim_release)
  * budget that gives -ENOSPC, unless forced; a claim's first forced put cannot fail.
  */
 int claim_put(struct claim *claim, struct bundle *bundle, bool force, struct why *why);
+/* Takes back what was put, if anything. The claim stays. */
 void claim_withdraw(struct claim *claim);

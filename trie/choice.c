@@ -152,8 +152,7 @@ static bool set_bit(uint8_t *bits, size_t position)
 	return was_clear;
 }
 
-/* Marks what stays, and gives its memory. In homes, n_nodes + n stands for the FRAME_OTHER below n.
- */
+/* Marks what stays, and gives its memory. In homes, n_nodes + n is the FRAME_OTHER below n. */
 static size_t choose_nodes(struct chooser *chooser, uint32_t per_column)
 {
 	struct cut cuts[COLUMNS_MAX];
@@ -228,8 +227,7 @@ static void search(struct chooser *chooser, size_t target)
 		return;
 	for (int step = 0;
 	     step < SEARCH_STEPS_MAX && high - low > 1 + low / 16 && low_memory < target; step++) {
-		/* Memory is often linear in the nodes; where it is not, halving the ratio is sure.
-		 */
+		/* Memory is often linear in the nodes; if not, halving the ratio is sure. */
 		double share = (0.98 * (double)target - (double)low_memory) /
 			       (double)(high_memory - low_memory);
 		double guess = step < 2 ? low + share * (high - low) : sqrt((low + 1.0) * high);

@@ -25,8 +25,7 @@ int merge_check_units(const struct schema *schema, const struct schema *other, s
 /* False if it stopped at max_memory. */
 bool merge_rows(const struct merge *merge, const struct sheet *from);
 
-/* The field of from as a path or stack in graft->to, whatever its kind there. -1 is one it lacks.
- */
+/* A field of from, whatever its kind there, as a path or stack in graft->to. -1 is one it lacks. */
 uint32_t merge_chain(struct graft *graft, const struct sheet *from, const uint32_t *key, int field);
 
 /* Adds the rows, tallies and notes of from. */

@@ -6,6 +6,11 @@
 #include "base/buffer.h"
 #include "base/why.h"
 
+struct compiled {
+	bool ready;
+	regex_t regex;
+};
+
 /*
  * A POSIX extended regex that a user typed, on glibc's engine, with limits on what that may cost.
  * regcomp() copies a repeated operand and takes exponential time on loops that can match nothing,
@@ -15,12 +20,9 @@
 struct pattern {
 	const char *source; /* borrowed */
 	bool is_plain;
-	struct compiled {
-		bool ready;
-		regex_t regex;
-	} as_typed,
-		one_pass; /* the second is for long texts: it does not start anew at each byte */
-	uint64_t bytes;	  /* searched so far */
+	struct compiled as_typed;
+	struct compiled one_pass; /* for long texts: it does not start anew at each byte */
+	uint64_t bytes;		  /* searched so far */
 	uint64_t spent_ns;
 	uint64_t forgot_ns;	/* spent_ns when the states were last dropped */
 	uint64_t unbooked_ns;	/* wall time in searches, since this thread's CPU time was... */

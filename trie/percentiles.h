@@ -6,7 +6,7 @@
 #define PERCENTILES 3
 
 /* Calls by their latency; all zeros is an empty one. */
-struct histogram {
+struct latencies {
 	uint64_t counts[LATENCY_BUCKETS];
 	uint64_t durations_ns[LATENCY_BUCKETS]; /* 0 where unknown */
 };
@@ -15,4 +15,4 @@ struct histogram {
  * Estimates p50, p95 and p99, by nearest rank. Each lies in its call's bucket. Within that, calls
  * are taken as spread evenly around their mean, so a lone call gives its own duration.
  */
-void histogram_percentiles(const struct histogram *histogram, uint64_t *percentiles_ns);
+void latencies_percentiles(const struct latencies *latencies, uint64_t *percentiles_ns);

@@ -204,7 +204,7 @@ static bool find_latency(const struct schema *schema, struct latency_source *sou
 	return false;
 }
 
-static void add_to_histogram(struct histogram *histogram, struct latency_source *source,
+static void add_to_latencies(struct latencies *latencies, struct latency_source *source,
 			     const struct sheet *sheet, size_t position)
 {
 	uint32_t node =
@@ -217,9 +217,9 @@ static void add_to_histogram(struct histogram *histogram, struct latency_source 
 	}
 	if (bucket < 0)
 		return;
-	histogram->counts[bucket] += rows_value(&sheet->rows, position, (unsigned)source->count);
+	latencies->counts[bucket] += rows_value(&sheet->rows, position, (unsigned)source->count);
 	if (source->duration >= 0)
-		histogram->durations_ns[bucket] +=
+		latencies->durations_ns[bucket] +=
 			rows_value(&sheet->rows, position, (unsigned)source->duration);
 }
 
@@ -243,11 +243,11 @@ static uint64_t *find_percentiles(struct builder *builder, struct latency_source
 		first[row] = i + 1;
 	}
 	for (size_t row = 0; row < n_rows; row++) {
-		struct histogram histogram = {};
+		struct latencies latencies = {};
 
 		for (uint32_t link = first[row]; link; link = next[link - 1])
-			add_to_histogram(&histogram, source, sheet, link - 1);
-		histogram_percentiles(&histogram, &percentiles_ns[row * PERCENTILES]);
+			add_to_latencies(&latencies, source, sheet, link - 1);
+		latencies_percentiles(&latencies, &percentiles_ns[row * PERCENTILES]);
 	}
 	memo_deinit(&source->buckets);
 	return percentiles_ns;

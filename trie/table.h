@@ -36,6 +36,5 @@ const uint64_t *table_before(const struct table *table, size_t row);
  */
 const uint64_t *table_inclusive(const struct table *table, size_t row);
 
-/* Estimates of p50, p95 and p99 in nanoseconds; NULL unless honoured. All 0 for a row of no calls.
- */
+/* Estimates of p50, p95 and p99; NULL unless honoured. All 0 for a row of no calls. */
 const uint64_t *table_percentiles_ns(const struct table *table, size_t row);

@@ -9,8 +9,7 @@
 
 struct whole_tree {
 	struct tree tree;
-	struct trie
-		*made; /* frames that are in no snapshot, and those that need comparing by text */
+	struct trie *made; /* frames that are in no snapshot, or need comparing by text */
 };
 
 struct builder {

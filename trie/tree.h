@@ -17,7 +17,7 @@ struct series {
  * every series make no node. It borrows from the snapshots, which must outlive it.
  */
 struct tree {
-	uint32_t n_nodes; /* node 0 is the root; a parent is below its children */
+	uint32_t n_nodes; /* node 0 is the root; parents come before their children */
 	uint32_t *parent; /* by node */
 	uint32_t *name;	  /* by node: a position in names */
 	uint8_t *field;	  /* by node: the position in the view of the field it came from */
@@ -26,8 +26,7 @@ struct tree {
 	struct text *names; /* each text once */
 };
 
-/* fields is spelled as by= spells it. A series whose snapshot lacks a field reads FRAME_NONE there.
- */
+/* fields is as by= spells it. A series whose snapshot lacks a field reads FRAME_NONE there. */
 int tree_create(const struct series *series, size_t n_series, const char *fields, struct tree **out,
 		struct why *why);
 void tree_destroy(struct tree *tree);

@@ -13,7 +13,6 @@
 #include "base/units.h"
 #include "collectors/import/count.h"
 #include "collectors/import/ingest.h"
-#include "collectors/import/scan.h"
 
 #define BOM "\xef\xbb\xbf"
 /* From this many skipped lines on, a file must have a stack in one line of ten. */
@@ -216,7 +215,8 @@ static bool ends_in_a_count(struct text line)
 static bool is_comment(struct reader *reader, struct text line)
 {
 	struct text bare = trim_start(line);
-	bool spaced = starts_with(bare, "# ") || starts_with(bare, "// ") || text_is(bare, "//");
+	bool spaced = text_starts_with(bare, "# ") || text_starts_with(bare, "// ") ||
+		      text_is(bare, "//");
 
 	if (!spaced && bare.bytes[0] != '#')
 		return false;
@@ -240,7 +240,7 @@ static int read_line(struct reader *reader, struct text whole, struct why *why)
 				   explain(why, -EINVAL,
 					   "holds a NUL byte, so it is not text: get a fresh copy"),
 				   why);
-	if (starts_with(line, BOM))
+	if (text_starts_with(line, BOM))
 		line = (struct text){ line.bytes + strlen(BOM), line.len - strlen(BOM) };
 	reader->strict &= line.len == whole.len;
 	if (!line.len || is_comment(reader, line)) {

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "collectors/import/ingest.h"
-#include "collectors/import/scan.h"
 #include "collectors/perf/perf_data.h"
 
 static int perf_read(struct input *input, struct bundle *out, struct why *why)
@@ -59,7 +58,7 @@ static int refuse_mistakes(struct text head, struct why *why)
 		return explain(why, -EINVAL,
 			       "the file is empty: check the command that should have written it");
 	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++)
-		if (starts_with(head, mistakes[i].magic))
+		if (text_starts_with(head, mistakes[i].magic))
 			return explain(why, -EINVAL, "the file is %s, as offset 0 shows: %s",
 				       mistakes[i].what, mistakes[i].remedy);
 	stack = memmem(head.bytes, head.len, "@[\n", 3);

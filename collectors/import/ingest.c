@@ -2,7 +2,6 @@
 #include "collectors/import/ingest.h"
 
 #include "base/array.h"
-#include "base/units.h"
 
 void ingest_deinit(struct ingest *ingest)
 {
@@ -66,14 +65,6 @@ uint32_t *ingest_add_stack(struct ingest *ingest, size_t part, unsigned column,
 	return batch->names + batch->n_names - depth;
 }
 
-static int ingest_no_space(const struct import_source *source, struct why *why)
-{
-	return explain(
-		why, -ENOSPC,
-		"the profile needs more than the %s left for snapshots: remove some with rmdir, or mount with a larger --max-snapshots",
-		human_size(source->max_memory).text);
-}
-
 int ingest_check(struct ingest *ingest, struct why *why)
 {
 	const struct import_source *source = ingest->source;
@@ -89,7 +80,7 @@ int ingest_check(struct ingest *ingest, struct why *why)
 			return explain_oom(why);
 		memory += profile_memory(ingest->parts[i]);
 	}
-	return memory > source->max_memory ? ingest_no_space(source, why) : 0;
+	return memory > source->max_memory ? explain_no_space(source, why) : 0;
 }
 
 int ingest_finish(struct ingest *ingest, struct bundle *out, struct why *why)

@@ -8,7 +8,6 @@
 #include "collectors/import/manifest_format.h"
 #include "collectors/import/names.h"
 #include "collectors/import/pprof_layout.h"
-#include "collectors/import/scan.h"
 
 #define LINES_MAX 20000
 #define WORD_LEN_MAX 65536
@@ -37,7 +36,7 @@ static void parser_deinit(struct parser *parser)
 
 bool manifest_detect(struct text comment)
 {
-	return starts_with(comment, MANIFEST_MAGIC);
+	return text_starts_with(comment, MANIFEST_MAGIC);
 }
 
 static bool require(struct parser *parser, bool holds)

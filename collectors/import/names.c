@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/escape.h"
-#include "collectors/import/scan.h"
 
 #define STEM_LEN_MAX 128
 
@@ -40,7 +39,7 @@ bool name_is_reserved(struct text name)
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
 		if (text_is(name, reserved[i]))
 			return true;
-	return starts_with(name, "not-");
+	return text_starts_with(name, "not-");
 }
 
 void name_add_usable(struct buffer *out, struct text name)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/import/pprof_prune.h"
 
-#include "collectors/import/scan.h"
 #include "trie/pattern.h"
 
 /* A pattern for a whole name. */
@@ -29,9 +28,9 @@ static struct text bare_name(struct text name)
 	for (size_t at = 0; at < name.len; at++) {
 		struct text rest = { name.bytes + at, name.len - at };
 
-		if (starts_with(rest, "operator()"))
+		if (text_starts_with(rest, "operator()"))
 			at += strlen("operator(");
-		else if (rest.bytes[0] == '(' && !starts_with(rest, "(anonymous namespace)"))
+		else if (rest.bytes[0] == '(' && !text_starts_with(rest, "(anonymous namespace)"))
 			name.len = at;
 	}
 	return name;

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/escape.h"
-#include "collectors/import/scan.h"
 
 static uint8_t field_of_key(const struct words *words, struct text key)
 {

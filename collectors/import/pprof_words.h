@@ -22,6 +22,5 @@ int words_init(struct words *words, const struct pprof_index *index,
 	       const struct part_layout *layout, struct profile *profile);
 void words_deinit(struct words *words);
 
-/* Sets the columns of key, which are NODE_ROOT, from the labels in sample. 0, -ENOMEM or -EINVAL.
- */
+/* Sets key's columns, which are NODE_ROOT, from the sample's labels. 0, -ENOMEM or -EINVAL. */
 int words_intern(struct words *words, struct wire sample, uint32_t *key);

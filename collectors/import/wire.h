@@ -21,8 +21,8 @@ struct wire_field {
 	uint64_t number;
 	enum wire_type type;
 	uint64_t value; /* a varint, or the length of bytes */
-	struct wire
-		bytes; /* for a varint its own bytes, so that it reads as a packed list of one */
+	/* For a varint its own bytes, so that it reads as a packed list of one. */
+	struct wire bytes;
 };
 
 static inline bool wire_more(const struct wire *wire)
@@ -41,8 +41,7 @@ static inline uint64_t wire_varint(struct wire *wire)
 {
 	uint64_t value = 0;
 
-	/* Ids have one to three bytes in no order, which a branch for each byte would mispredict.
-	 */
+	/* Ids have one to three bytes, in no order: a branch for each byte would mispredict. */
 	if (wire->end - wire->at >= 4) {
 		uint32_t word, ends;
 

@@ -313,8 +313,7 @@ int waking(__u64 *context)
 	return 0;
 }
 
-/* The place for a spin on that lock: its own, a free one, or else that of one whose end was missed.
- */
+/* The place for a spin on that lock: its own, a free one, or else one whose end was missed. */
 static __always_inline struct contention *spin_place(__u64 lock)
 {
 	struct contention *all = map_slot(&spins, 0), *oldest = all;

@@ -30,8 +30,7 @@ struct perf_consumer {
 	void (*sample)(void *state, const struct perf_sample *sample);
 	/* Optional: records were lost here. */
 	void (*lost)(void *state);
-	/* Optional: adds the samples that it has put off. Before finish(), and when names change.
-	 */
+	/* Optional: adds the samples it has put off, before finish() and when names change. */
 	void (*settle)(void *state);
 	/* Optional: the last sample has come. end_ns is its time. */
 	void (*finish)(void *state, uint64_t end_ns);

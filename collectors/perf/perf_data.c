@@ -92,10 +92,7 @@ static int commit(struct reader *reader, struct why *why)
 {
 	profile_commit(reader->profile);
 	if (profile_memory(reader->profile) > reader->source->max_memory)
-		return explain(
-			why, -ENOSPC,
-			"the profile needs more than the %s that is left for snapshots: remove one, or raise --max-snapshots",
-			human_size(reader->source->max_memory).text);
+		return explain_no_space(reader->source, why);
 	return 0;
 }
 

@@ -10,7 +10,6 @@ struct perf_stacks;
 /* tasks and profile must outlive it. NULL without memory. */
 struct perf_stacks *perf_stacks_create(struct perf_tasks *tasks, struct profile *profile);
 void perf_stacks_destroy(struct perf_stacks *stacks);
-DEFINE_CLEANUP(struct perf_stacks *, perf_stacks_destroy)
 
 enum perf_stack_parts {
 	PERF_STACK_USER = 1,

@@ -318,8 +318,7 @@ static const char *cgroup_of(struct perf_tasks *tasks, struct thread *thread, ui
 
 	if (!tasks->live || !thread || (path && path[0] && !streq(path, "/")))
 		return path;
-	/* Samples name the root for all tasks until some controller has been enabled in the tree.
-	 */
+	/* Samples name the root for all tasks until some controller is enabled in the tree. */
 	if (!thread->process->cgroup)
 		read_cgroup(thread->process, thread->tid);
 	return thread->process->cgroup ?: path;

@@ -14,8 +14,10 @@ struct symbols;
  */
 struct perf_tasks;
 
-/* Never fails: what is not known is FRAME_UNKNOWN. The texts end in NUL, and last until the next
- * record. */
+/*
+ * Never fails: what is not known is FRAME_UNKNOWN. The texts end in NUL, and last until the next
+ * record.
+ */
 void perf_tasks_describe(struct perf_tasks *tasks, const struct perf_sample *sample,
 			 struct task *task);
 

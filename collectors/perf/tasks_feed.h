@@ -10,7 +10,6 @@
 /* For live tasks, /proc supplies what no record has told. symbols must outlive it. */
 struct perf_tasks *perf_tasks_create(struct symbols *symbols, bool live);
 void perf_tasks_destroy(struct perf_tasks *tasks);
-DEFINE_CLEANUP(struct perf_tasks *, perf_tasks_destroy)
 
 /*
  * In the order of time. realtime_ns is the record's date, or 0. Without memory a task stays

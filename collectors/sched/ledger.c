@@ -45,7 +45,7 @@ struct account {
 	bool folded; /* its tid is FRAME_OTHER */
 };
 
-struct ledger {
+struct thread_ledger {
 	struct profile *profile;
 	struct account *accounts;
 	size_t capacity;
@@ -66,16 +66,16 @@ struct process {
 #define FOR_EACH_ACCOUNT(account, process) \
 	for (struct account * (account) = (process).first; (account) < (process).end; (account)++)
 
-static uint64_t window_start_ns(struct ledger *ledger)
+static uint64_t window_start_ns(struct thread_ledger *ledger)
 {
 	CLEANUP(snapshot_unref) struct snapshot *snapshot = profile_snapshot(ledger->profile);
 
 	return snapshot ? snapshot_info(snapshot)->start_ns : ledger->window_start_ns;
 }
 
-struct ledger *ledger_create(struct profile *profile)
+struct thread_ledger *thread_ledger_create(struct profile *profile)
 {
-	struct ledger *ledger = calloc(1, sizeof(*ledger));
+	struct thread_ledger *ledger = calloc(1, sizeof(*ledger));
 
 	if (!ledger)
 		return NULL;
@@ -85,7 +85,7 @@ struct ledger *ledger_create(struct profile *profile)
 	return ledger;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void thread_ledger_destroy(struct thread_ledger *ledger)
 {
 	if (!ledger)
 		return;
@@ -101,7 +101,7 @@ static uint64_t hash_account(const void *accounts, uint32_t id)
 	return hash_u64(((const struct account *)accounts)[id].thread);
 }
 
-static struct account *find_account(struct ledger *ledger, uint64_t thread)
+static struct account *find_account(struct thread_ledger *ledger, uint64_t thread)
 {
 	struct index_probe probe;
 	uint32_t id;
@@ -130,7 +130,7 @@ static void set_names(struct account *account, const struct task *task)
 	}
 }
 
-void ledger_read(struct ledger *ledger, const struct reading *reading)
+void thread_ledger_read(struct thread_ledger *ledger, const struct thread_reading *reading)
 {
 	struct account *account = find_account(ledger, reading->thread);
 
@@ -155,8 +155,8 @@ void ledger_read(struct ledger *ledger, const struct reading *reading)
 	ledger->unsettled_ends += reading->ended_ns != 0;
 }
 
-void ledger_move(struct ledger *ledger, uint64_t thread, enum thread_state from,
-		 enum thread_state to, uint64_t ns)
+void thread_ledger_move(struct thread_ledger *ledger, uint64_t thread, enum thread_state from,
+			enum thread_state to, uint64_t ns)
 {
 	struct account *account = find_account(ledger, thread);
 
@@ -166,12 +166,12 @@ void ledger_move(struct ledger *ledger, uint64_t thread, enum thread_state from,
 	}
 }
 
-bool ledger_is_due(const struct ledger *ledger)
+bool thread_ledger_is_due(const struct thread_ledger *ledger)
 {
 	return ledger->unsettled_ends >= UNSETTLED_ENDS_MAX;
 }
 
-static void add_rows(struct ledger *ledger, const struct account *account,
+static void add_rows(struct thread_ledger *ledger, const struct account *account,
 		     const uint64_t ns[STATES])
 {
 	struct trie *trie = profile_trie(ledger->profile);
@@ -209,7 +209,7 @@ static void pay_life(struct account *account, uint64_t span_ns, uint64_t ns[STAT
 	account->owed_ns[account->state] -= (int64_t)span_ns;
 }
 
-static void settle_thread(struct ledger *ledger, struct account *account, uint64_t origin_ns,
+static void settle_thread(struct thread_ledger *ledger, struct account *account, uint64_t origin_ns,
 			  uint64_t until_ns)
 {
 	uint64_t ns[STATES] = {}, life_end_ns;
@@ -268,7 +268,7 @@ static uint64_t process_end_ns(struct process process)
 	return end_ns;
 }
 
-static void settle_process(struct ledger *ledger, struct process process, uint64_t until_ns)
+static void settle_process(struct thread_ledger *ledger, struct process process, uint64_t until_ns)
 {
 	uint64_t origin_ns = open_process(process), end_ns = process_end_ns(process);
 	struct account *folded = NULL;
@@ -311,7 +311,7 @@ static int by_process_and_tid(const void *a, const void *b)
 }
 
 /* Frees the closed accounts, and indexes the rest where they now lie. */
-static void compact(struct ledger *ledger)
+static void compact(struct thread_ledger *ledger)
 {
 	size_t count = ledger->index.count;
 
@@ -334,7 +334,7 @@ static void compact(struct ledger *ledger)
 }
 
 /* A reset follows a settlement at once, so the new window starts at that instant. */
-static void follow_reset(struct ledger *ledger)
+static void follow_reset(struct thread_ledger *ledger)
 {
 	uint64_t start_ns;
 
@@ -358,7 +358,7 @@ static void follow_reset(struct ledger *ledger)
 	compact(ledger);
 }
 
-void ledger_settle(struct ledger *ledger, uint64_t until_ns, bool ends_lost)
+void thread_ledger_settle(struct thread_ledger *ledger, uint64_t until_ns, bool ends_lost)
 {
 	struct process all, process;
 

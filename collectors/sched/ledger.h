@@ -11,16 +11,15 @@
  * states of each thread add up to its process's wall time in the window, to the nanosecond. For
  * the profile's writer.
  */
-struct ledger;
+struct thread_ledger;
 
 extern const struct schema threads_schema;
 
-/* With this many ended threads in processes that go on, further threads have the tid FRAME_OTHER.
- */
+/* Past this many ended threads of processes that go on, a thread has the tid FRAME_OTHER. */
 #define LEDGER_ENDED_MAX 16384
 
 /* One thread, at or after the instant that will be settled next. Times are monotonic. */
-struct reading {
+struct thread_reading {
 	uint64_t thread;	   /* never used again */
 	uint64_t process_start_ns; /* with the pid, it tells processes apart */
 	struct task task;
@@ -33,21 +32,20 @@ struct reading {
 };
 
 /* profile must outlive it. NULL without memory. */
-struct ledger *ledger_create(struct profile *profile);
-void ledger_destroy(struct ledger *ledger);
-DEFINE_CLEANUP(struct ledger *, ledger_destroy)
+struct thread_ledger *thread_ledger_create(struct profile *profile);
+void thread_ledger_destroy(struct thread_ledger *ledger);
 
 /* Without memory these two count "lost_no_memory". */
-void ledger_read(struct ledger *ledger, const struct reading *reading);
+void thread_ledger_read(struct thread_ledger *ledger, const struct thread_reading *reading);
 /* Says that so much of what the totals have, or will have, in one state belongs in another. */
-void ledger_move(struct ledger *ledger, uint64_t thread, enum thread_state from,
-		 enum thread_state to, uint64_t ns);
+void thread_ledger_move(struct thread_ledger *ledger, uint64_t thread, enum thread_state from,
+			enum thread_state to, uint64_t ns);
 
 /* Whether so many threads have ended that they should be settled, to bound the memory. */
-bool ledger_is_due(const struct ledger *ledger);
+bool thread_ledger_is_due(const struct thread_ledger *ledger);
 
 /*
  * Queues the rows up to until_ns. Each thread that lived then must have been read since the last
  * call. One that was not goes on in its last state or, with ends_lost, is taken to have ended.
  */
-void ledger_settle(struct ledger *ledger, uint64_t until_ns, bool ends_lost);
+void thread_ledger_settle(struct thread_ledger *ledger, uint64_t until_ns, bool ends_lost);

@@ -29,7 +29,7 @@ static void stop(void *state)
 
 	sched_programs_destroy(offcpu->programs);
 	stacks_close(offcpu->rows.stacks);
-	ledger_destroy(offcpu->rows.ledger);
+	thread_ledger_destroy(offcpu->rows.ledger);
 	sched_rows_deinit(&offcpu->rows);
 	close_cleanup(&offcpu->wake_fd);
 	free(offcpu);
@@ -69,7 +69,7 @@ static int open_all(struct offcpu *offcpu, const char *const *values, struct why
 	int err;
 
 	rows->profile = env->profiles[PROFILE_OFFCPU];
-	rows->ledger = ledger_create(env->profiles[PROFILE_THREADS]);
+	rows->ledger = thread_ledger_create(env->profiles[PROFILE_THREADS]);
 	if (!rows->ledger)
 		return explain_oom(why);
 	err = sched_programs_load(env, sched_rows_add, rows, &offcpu->programs, why);
@@ -148,8 +148,8 @@ static void collect(struct offcpu *offcpu, bool settle)
 	stacks_drained(offcpu->rows.stacks, now_ns, sched_programs_skips(offcpu->programs));
 	tally_losses(offcpu);
 	if (settle && !err)
-		ledger_settle(offcpu->rows.ledger, now_ns,
-			      sched_programs_may_lack_ends(offcpu->programs));
+		thread_ledger_settle(offcpu->rows.ledger, now_ns,
+				     sched_programs_may_lack_ends(offcpu->programs));
 	profile_commit(offcpu->env->profiles[PROFILE_OFFCPU]);
 	profile_commit(offcpu->env->profiles[PROFILE_THREADS]);
 }
@@ -164,7 +164,7 @@ static void catch_up(void *state)
 {
 	struct offcpu *offcpu = state;
 
-	collect(offcpu, ledger_is_due(offcpu->rows.ledger));
+	collect(offcpu, thread_ledger_is_due(offcpu->rows.ledger));
 }
 
 static int wake_fd(void *state)

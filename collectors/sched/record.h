@@ -65,7 +65,7 @@ struct stacked_wait_record {
 	struct stack_record stack;
 };
 
-/* See struct reading. */
+/* See struct thread_reading. */
 struct reading_record {
 	struct record_head head;
 	__u8 newborn;

@@ -91,7 +91,8 @@ static enum thread_state state_by_stack(struct sched_rows *rows,
 				   record->futex.value);
 	state = futex_kind_is_contention(kind) ? STATE_LOCK : STATE_FUTEX;
 	if (state != by_call)
-		ledger_move(rows->ledger, record->thread, by_call, state, record->waits.asleep_ns);
+		thread_ledger_move(rows->ledger, record->thread, by_call, state,
+				   record->waits.asleep_ns);
 	return state;
 }
 
@@ -107,7 +108,7 @@ static void add_stacked_wait(struct sched_rows *rows, const struct stacked_wait_
 
 static void add_reading(struct sched_rows *rows, const struct reading_record *record)
 {
-	struct reading reading = {
+	struct thread_reading reading = {
 		.thread = record->thread,
 		.process_start_ns = record->process_start_ns,
 		.task = { text_of(FRAME_LOST), text_of(FRAME_LOST), text_of(FRAME_LOST) },
@@ -121,7 +122,7 @@ static void add_reading(struct sched_rows *rows, const struct reading_record *re
 	if (!identity_find(rows->paths.texts, record->identity, &reading.task, &rows->cgroup))
 		profile_tally(rows->profile, "lost_names", 1);
 	memcpy(reading.ns, record->ns, sizeof(reading.ns));
-	ledger_read(rows->ledger, &reading);
+	thread_ledger_read(rows->ledger, &reading);
 }
 
 void sched_rows_add(void *context, const struct record_head *record)

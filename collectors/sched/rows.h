@@ -12,7 +12,7 @@ extern const struct schema offcpu_schema;
 struct sched_rows {
 	struct profile *profile;
 	struct stacks *stacks;
-	struct ledger *ledger;
+	struct thread_ledger *ledger;
 	struct paths paths;
 
 	/* Private; all zeros at first. */

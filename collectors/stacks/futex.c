@@ -92,7 +92,7 @@ struct frames {
 
 static bool is_kernel_frame(struct text frame)
 {
-	return frame.len >= 4 && memcmp(frame.bytes + frame.len - 4, "_[k]", 4) == 0;
+	return text_ends_with(frame, "_[k]");
 }
 
 static struct frames frames_of(const struct trie *trie, __u32 stack)
@@ -157,8 +157,7 @@ enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 
 	if (kind != FUTEX_KIND_COND)
 		return kind;
 
-	/* Once signalled, a waiter takes the mutex again, in functions that have no names either.
-	 */
+	/* A signalled waiter takes the mutex again, in functions that have no names either. */
 	if (at > 0 && streq(frames.names[at - 1], BARE_GLIBC) && by_call == FUTEX_KIND_MUTEX &&
 	    (op & FUTEX_CALL_MASK) != FUTEX_CALL_WAIT_BITSET)
 		return FUTEX_KIND_MUTEX;

@@ -78,7 +78,6 @@ const char *futex_kind_name(enum futex_kind kind);
  */
 enum futex_kind futex_kind_of_stack(const struct trie *trie, __u32 stack, __u32 op, __u32 value);
 
-/* Whether the stack shows glibc's condition variable or rwlock: both sleep on either of two words.
- */
+/* Whether the stack shows glibc's condition variable or rwlock, which sleep on one of two words. */
 _Bool futex_stack_has_two_words(const struct trie *trie, __u32 stack, __u32 op);
 #endif

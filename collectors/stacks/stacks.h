@@ -53,7 +53,9 @@ struct symbols *stacks_symbols(const struct stacks *stacks);
  */
 uint32_t stacks_node(struct stacks *stacks, const struct stack_record *record);
 
-/* A process's mappings at that time, or later if a later record came. Until the next call, or NULL.
+/*
+ * A process's mappings at that time, or later if a later record came; NULL for one that is not
+ * known. Borrowed until the next call.
  */
 const struct space *stacks_space(struct stacks *stacks, pid_t pid, uint64_t time_ns);
 

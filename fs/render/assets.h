@@ -2,8 +2,9 @@
 #pragma once
 
 /* The files of these names, put here by embed.sh. None holds "]]>", "</" or "<!--". */
-extern const char
-	theme_css[]; /* light and dark; in an SVG, the classes paper, ink, muted and rule */
+
+/* Light and dark; in an SVG, the classes paper, ink, muted and rule. */
+extern const char theme_css[];
 extern const char flame_css[], flame_js[];
 extern const char picture_js[];
 extern const char page_css[], page_js[];

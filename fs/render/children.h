@@ -3,8 +3,7 @@
 
 #include "trie/tree.h"
 
-/* A tree from the root down: a node's children are nodes[first[node]] up to nodes[first[node + 1]].
- */
+/* A tree from the root down: the children of n are nodes[first[n]] up to nodes[first[n + 1]]. */
 struct children {
 	uint32_t *first;
 	uint32_t *nodes;

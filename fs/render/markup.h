@@ -19,13 +19,6 @@ void printable_add_text(struct buffer *out, struct text text);
 /* The length of the character that starts text, which is not empty; 0 if it would become %XX. */
 size_t printable_char_len(struct text text);
 
-static inline bool text_ends_in(struct text text, const char *suffix)
-{
-	size_t len = strlen(suffix);
-
-	return text.len >= len && memcmp(text.bytes + text.len - len, suffix, len) == 0;
-}
-
 static inline void xml_add_string(struct buffer *out, const char *string)
 {
 	xml_add_text(out, text_of(string));

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/index.h"
-#include "fs/render/markup.h"
 #include "fs/render/value.h"
 
 /* A change below this share of a frame is drawn as none. */
@@ -49,8 +48,8 @@ const char *palette_rgb(unsigned colour)
 
 static bool is_gap(struct text name)
 {
-	return text_ends_in(name, FRAME_OTHER) || text_ends_in(name, FRAME_LOST) ||
-	       text_ends_in(name, FRAME_TRUNCATED) || text_ends_in(name, FRAME_UNKNOWN);
+	return text_ends_with(name, FRAME_OTHER) || text_ends_with(name, FRAME_LOST) ||
+	       text_ends_with(name, FRAME_TRUNCATED) || text_ends_with(name, FRAME_UNKNOWN);
 }
 
 static enum hue hue_of_syscall(struct text name)
@@ -77,7 +76,7 @@ static enum hue hue_of_code(struct text name)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (text_ends_in(name, rules[i].text))
+		if (text_ends_with(name, rules[i].text))
 			return rules[i].hue;
 	return HUE_USER;
 }
@@ -90,7 +89,7 @@ static enum hue hue_of(const struct field *field, struct text name, bool leads_o
 		return HUE_NO_PATH;
 	if (field->kind == FIELD_PATH)
 		return leads_on || name.len == 1 ? HUE_DIRECTORY : HUE_FILE;
-	if (text_ends_in(name, FRAME_NONE))
+	if (text_ends_with(name, FRAME_NONE))
 		return HUE_GAP;
 	if (field->kind == FIELD_STACK || streq(field->name, "function"))
 		return hue_of_code(name);

@@ -6,15 +6,13 @@
 /* A question, answered down to its rows. All of it is borrowed for the call. */
 struct render_input {
 	const struct bundle *bundle; /* filtered already; a view shows its first part */
-	const struct bundle
-		*before;	 /* under diff=, else NULL; its first part pairs with bundle's */
-	const char *before_name; /* that snapshot's name */
-	const char *fields;	 /* of the view, as by= spells them; NULL outside one */
-	const char *metric;	 /* for METRIC.* */
-	const char *height;	 /* under height=, else NULL */
-	const char *query; /* the file's path within the mount: "comm=tar/by-path/count.svg" */
-	const char *
-		directory; /* its profile directory, to name what to read next; NULL if unmounted */
+	const struct bundle *before; /* NULL without diff=; its first part pairs with bundle's */
+	const char *before_name;     /* that snapshot's name */
+	const char *fields;	     /* of the view, as by= spells them; NULL outside one */
+	const char *metric;	     /* for METRIC.* */
+	const char *height;	     /* under height=, else NULL */
+	const char *query;     /* the file's path within the mount: "comm=tar/by-path/count.svg" */
+	const char *directory; /* its profile directory, for "Read next"; NULL if unmounted */
 	/* The first parts of bundle and before as they were before any filter; else NULL. */
 	struct snapshot *unfiltered;
 	struct snapshot *before_unfiltered;

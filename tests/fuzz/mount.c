@@ -6,8 +6,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-/* A byte with its top bit set and the next one clear stands for a word, to get past the first name.
- */
+/* A byte whose top bits are 10 stands for a word, to get past the first name. */
 static void expand(const uint8_t *bytes, size_t size, struct buffer *out)
 {
 	static const char *const words[] = {

@@ -5,7 +5,6 @@
 
 #include "base/escape.h"
 #include "collectors/import/manifest_format.h"
-#include "collectors/import/scan.h"
 
 static void plan_frames(struct plan *plan)
 {

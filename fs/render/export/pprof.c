@@ -29,8 +29,7 @@ struct writer {
 	uint32_t *locations;  /* by name in strings: an id, or 0 */
 	size_t n_locations, locations_len, locations_capacity;
 	struct buffer scratch;
-	struct buffer
-		tables; /* the functions and locations that the current sample is first to need */
+	struct buffer tables; /* the functions and locations that this sample is first to need */
 	int err;
 };
 
@@ -62,8 +61,7 @@ static void part_deinit(struct part *part)
 	buffer_deinit(&part->labels);
 }
 
-/* The position of text in the string table, where the manifest comes between the first two names.
- */
+/* The position of text in the string table, which has the manifest between its first two names. */
 static uint32_t string_of(struct writer *writer, struct text text)
 {
 	uint32_t name = trie_name(writer->strings, text);
@@ -94,7 +92,7 @@ static void add_location(struct writer *writer, uint32_t id, struct text frame)
 	struct text name = frame;
 
 	proto_add_number(out, FUNCTION_ID, id);
-	if (name.len > mark && memcmp(name.bytes + name.len - mark, INLINED_SUFFIX, mark) == 0) {
+	if (name.len > mark && text_ends_with(name, INLINED_SUFFIX)) {
 		name.len -= mark;
 		proto_add_number(out, FUNCTION_SYSTEM_NAME, string_of(writer, frame));
 	}

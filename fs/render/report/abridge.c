@@ -39,7 +39,7 @@ static struct text last_user_frame(struct text stack)
 {
 	struct text leaf = frame_at(stack, end_of(stack)), frame = leaf;
 
-	while (text_ends_in(frame, "_[k]")) {
+	while (text_ends_with(frame, "_[k]")) {
 		if (frame.bytes == stack.bytes)
 			return leaf;
 		frame = frame_at(stack, frame.bytes - 1);

@@ -13,11 +13,9 @@
 struct speedup_stack {
 	const struct run *run;
 	const struct run *base; /* under diff=, the run with one thread; else NULL */
-	/* Under diff=, without as many as base had beyond its one: a main thread that only joins.
-	 */
+	/* Under diff=, less those that base had beyond its one: a main thread that only joins. */
 	uint64_t threads;
-	/* They add up to threads. Under diff=, the first is the speedup, and any may be negative.
-	 */
+	/* Their sum is threads. Under diff=, the first is the speedup, and any may be below 0. */
 	int64_t heights[COMPONENTS];
 };
 

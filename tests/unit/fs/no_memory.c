@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Whichever allocation fails, the answer is whole or ENOMEM, and a change is made whole or not at
- * all. */
+/*
+ * Whichever allocation fails, the answer is whole or ENOMEM, and a change is made whole or not at
+ * all.
+ */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "tests/unit/import/live.h"
 
-#include "collectors/import/scan.h"
 #include "collectors/task.h"
 #include "tests/unit/import/checks.h"
 

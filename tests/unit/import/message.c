@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "collectors/import/manifest_format.h"
-#include "collectors/import/scan.h"
 
 void message_deinit(struct message *message)
 {
@@ -81,7 +80,7 @@ static uint64_t add_location(struct message *message, struct text frame)
 	uint64_t id = next_id(message), function = id;
 
 	proto_add_number(out, LOCATION_ID, id);
-	if (starts_with(frame, "@")) {
+	if (text_starts_with(frame, "@")) {
 		take_until(&frame, '@');
 		message_add(message, PROFILE_MAPPING,
 			    (uint64_t[]){ id, 0, 0, 0, string_of(message, frame) },

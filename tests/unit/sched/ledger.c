@@ -7,7 +7,7 @@
 
 struct rig {
 	struct profile *profile;
-	struct ledger *ledger;
+	struct thread_ledger *ledger;
 };
 
 static int set_up(void **state)
@@ -15,7 +15,7 @@ static int set_up(void **state)
 	static struct rig rig;
 
 	rig.profile = threads_profile();
-	rig.ledger = ledger_create(rig.profile);
+	rig.ledger = thread_ledger_create(rig.profile);
 	*state = &rig;
 	return !rig.ledger;
 }
@@ -24,39 +24,39 @@ static int tear_down(void **state)
 {
 	struct rig *rig = *state;
 
-	ledger_destroy(rig->ledger);
+	thread_ledger_destroy(rig->ledger);
 	profile_destroy(rig->profile);
 	return 0;
 }
 
 /* A thread of process PID, whose id is its tid unless it is given. */
-static void read_thread(struct rig *rig, pid_t tid, struct reading reading)
+static void read_thread(struct rig *rig, pid_t tid, struct thread_reading reading)
 {
 	reading.thread = reading.thread ? reading.thread : (uint64_t)tid;
 	reading.task = (struct task){ text_of("app"), text_of("app"), text_of("/"), PID, tid };
-	ledger_read(rig->ledger, &reading);
+	thread_ledger_read(rig->ledger, &reading);
 }
 
 static void read_running(struct rig *rig, pid_t tid, uint64_t first_ns, uint64_t now_ns)
 {
 	read_thread(rig, tid,
-		    (struct reading){ .first_ns = first_ns,
-				      .newborn = true,
-				      .ns[STATE_RUNNING] = now_ns - first_ns });
+		    (struct thread_reading){ .first_ns = first_ns,
+					     .newborn = true,
+					     .ns[STATE_RUNNING] = now_ns - first_ns });
 }
 
 static void read_ended(struct rig *rig, pid_t tid, uint64_t first_ns, uint64_t ended_ns)
 {
 	read_thread(rig, tid,
-		    (struct reading){ .first_ns = first_ns,
-				      .ended_ns = ended_ns,
-				      .newborn = true,
-				      .ns[STATE_RUNNING] = ended_ns - first_ns });
+		    (struct thread_reading){ .first_ns = first_ns,
+					     .ended_ns = ended_ns,
+					     .newborn = true,
+					     .ns[STATE_RUNNING] = ended_ns - first_ns });
 }
 
 static void settle(struct rig *rig, uint64_t until_ns)
 {
-	ledger_settle(rig->ledger, until_ns, false);
+	thread_ledger_settle(rig->ledger, until_ns, false);
 	profile_commit(rig->profile);
 }
 
@@ -80,7 +80,7 @@ static void a_short_lived_thread_has_startup_and_imbalance(void **state)
 static void time_beyond_the_instant_is_kept_for_the_next(void **state)
 {
 	struct rig *rig = *state;
-	struct reading reading = { .first_ns = 100, .state = STATE_SLEEP, .ns = { 60 } };
+	struct thread_reading reading = { .first_ns = 100, .state = STATE_SLEEP, .ns = { 60 } };
 
 	reading.ns[STATE_SLEEP] = 50;
 	read_thread(rig, PID, reading);
@@ -107,9 +107,9 @@ static void threads_that_were_there_have_no_startup(void **state)
 
 	read_running(rig, PID, 100, 200);
 	read_thread(rig, 11,
-		    (struct reading){ .first_ns = 107,
-				      .first_state = STATE_FUTEX,
-				      .ns = { [STATE_FUTEX] = 43, [STATE_RUNNING] = 50 } });
+		    (struct thread_reading){ .first_ns = 107,
+					     .first_state = STATE_FUTEX,
+					     .ns = { [STATE_FUTEX] = 43, [STATE_RUNNING] = 50 } });
 	settle(rig, 200);
 	assert_time("11", "futex", 50);
 	assert_time("11", "running", 50);
@@ -140,9 +140,9 @@ static void a_move_may_come_before_the_first_reading(void **state)
 {
 	struct rig *rig = *state;
 
-	ledger_move(rig->ledger, PID, STATE_FUTEX, STATE_LOCK, 30);
+	thread_ledger_move(rig->ledger, PID, STATE_FUTEX, STATE_LOCK, 30);
 	read_thread(rig, PID,
-		    (struct reading){ .first_ns = 100, .ns = { 20, [STATE_FUTEX] = 80 } });
+		    (struct thread_reading){ .first_ns = 100, .ns = { 20, [STATE_FUTEX] = 80 } });
 	settle(rig, 200);
 	assert_time("10", "lock", 30);
 	assert_time("10", "futex", 50);
@@ -157,7 +157,7 @@ static void a_thread_whose_end_was_lost_stops_running(void **state)
 	read_running(rig, 11, 100, 200);
 	settle(rig, 200);
 	read_running(rig, PID, 100, 300);
-	ledger_settle(rig->ledger, 300, true);
+	thread_ledger_settle(rig->ledger, 300, true);
 	profile_commit(rig->profile);
 	assert_time("11", "running", 100);
 	assert_time("11", "imbalance", 100);
@@ -169,9 +169,9 @@ static void a_tid_that_comes_round_again_is_folded(void **state)
 
 	read_running(rig, PID, 100, 200);
 	read_ended(rig, 11, 110, 120);
-	read_thread(
-		rig, 11,
-		(struct reading){ .thread = 99, .first_ns = 150, .newborn = true, .ns = { 50 } });
+	read_thread(rig, 11,
+		    (struct thread_reading){
+			    .thread = 99, .first_ns = 150, .newborn = true, .ns = { 50 } });
 	settle(rig, 200);
 	assert_time("11", NULL, 100);
 	assert_time("[other]", NULL, 100);
@@ -185,7 +185,7 @@ static void past_the_limit_threads_fold_and_still_add_up(void **state)
 
 	for (uint64_t i = 1; i <= threads; i++, now_ns += 10) {
 		read_ended(rig, PID + i, now_ns, now_ns + 5);
-		if (ledger_is_due(rig->ledger) || i == threads - 250) {
+		if (thread_ledger_is_due(rig->ledger) || i == threads - 250) {
 			read_running(rig, PID, 100, now_ns + 10);
 			settle(rig, now_ns + 10);
 		}
@@ -204,7 +204,7 @@ static void past_the_limit_threads_fold_and_still_add_up(void **state)
 static void any_readings_add_up_to_the_wall_time(void **state)
 {
 	static const char *const tids[] = { "10", "11", "12", "13" };
-	struct reading readings[ARRAY_SIZE(tids)] = {};
+	struct thread_reading readings[ARRAY_SIZE(tids)] = {};
 	unsigned short seed[3] = { 1, 2, 3 };
 	struct rig *rig = *state;
 
@@ -213,8 +213,8 @@ static void any_readings_add_up_to_the_wall_time(void **state)
 			readings[i].first_ns = 1000;
 			readings[i].state = nrand48(seed) % LIVE_STATES;
 			readings[i].ns[nrand48(seed) % LIVE_STATES] += nrand48(seed) % 2000;
-			ledger_move(rig->ledger, PID + i, STATE_LOCK, STATE_FUTEX,
-				    nrand48(seed) % 9);
+			thread_ledger_move(rig->ledger, PID + i, STATE_LOCK, STATE_FUTEX,
+					   nrand48(seed) % 9);
 			read_thread(rig, PID + i, readings[i]);
 		}
 		settle(rig, now_ns);
