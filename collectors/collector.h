@@ -75,9 +75,9 @@ struct collector {
 	void (*drain)(void *state);
 	/* Optional: takes the place of the drains that no reader asked for, and may add less. */
 	void (*catch_up)(void *state);
-	/* Readable when one is due before its time, which clears that. Fixed for a state. */
+	/* Optional: readable when a drain is due early, which clears that. Fixed for a state. */
 	int (*wake_fd)(void *state);
-	unsigned drain_period_ms;
+	unsigned drain_period_ms; /* above 0 */
 
 	/* Optional: "key value" lines for status, without a prefix, beyond the tallies. */
 	void (*status)(void *state, struct buffer *out);
