@@ -5,8 +5,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/array.h"
+
+#define READ_BYTES 65536
 
 void buffer_deinit(struct buffer *buffer)
 {
@@ -87,4 +90,22 @@ const char *buffer_string(struct buffer *buffer)
 		return "";
 	*end = '\0';
 	return buffer->bytes;
+}
+
+int buffer_read(struct buffer *buffer, int fd)
+{
+	for (;;) {
+		char *room = buffer_reserve(buffer, READ_BYTES);
+		ssize_t got;
+
+		if (!room)
+			return buffer->err;
+		got = read(fd, room, READ_BYTES);
+		if (got == 0)
+			return 0;
+		if (got > 0)
+			buffer->len += (size_t)got;
+		else if (errno != EAGAIN && errno != EINTR)
+			return -errno;
+	}
 }

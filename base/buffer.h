@@ -61,6 +61,8 @@ static inline struct text buffer_text(const struct buffer *buffer)
 void buffer_add_u64(struct buffer *buffer, uint64_t value);
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/* Appends all that is left to read. It goes on after EAGAIN, by which a BPF iterator pauses. */
+int buffer_read(struct buffer *buffer, int fd);
 
 /* The bytes with a NUL after them, until the next append. "" after a failure. */
 const char *buffer_string(struct buffer *buffer);

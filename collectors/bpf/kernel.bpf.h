@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 
+#include "collectors/bpf/cast.h"
 #include "collectors/bpf/kernel_types.bpf.h"
 
 #include <bpf/bpf_core_read.h>
@@ -21,8 +22,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
-
 /*
  * Since Linux 6.2. A direct load costs a tenth of bpf_probe_read_kernel(). A program that defines
  * HAS_DIRECT_LOADS as 0 or 1 leaves the code for the other case out.
@@ -33,8 +32,13 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
 #define HAS_DIRECT_LOADS KERNEL_HAS_DIRECT_LOADS
 #endif
 
-/* Only for the types whose ids types.c keeps. */
-#define KERNEL_CAST(type, address) ((type *)bpf_rdonly_cast(address, bpf_core_type_id_kernel(type)))
+/* bpf_rdonly_cast() to a struct that cast.h names, in a section that sections.c lists. */
+#define KERNEL_CAST(name, address)                                                      \
+	({                                                                              \
+		__u64 id_;                                                              \
+		asm("%0 = %1" : "=r"(id_) : "i"(CAST_TO_##name));                       \
+		((struct name * (*)(const void *, __u64)) CAST_FUNCTION)(address, id_); \
+	})
 
 /* What a kernel address holds, or 0 if it is not mapped. */
 #define PROBE_AT(address)                                                  \
@@ -48,10 +52,10 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
  * The same, quicker to run and slower to load. Read as part of a cpumask, a pointer comes out as a
  * number, which may be hashed and passed on.
  */
-#define KERNEL_AT(address)                                                              \
-	(HAS_DIRECT_LOADS ? *(const volatile typeof((void)0, *(address)) *)KERNEL_CAST( \
-				    struct cpumask, address)                            \
-			  : PROBE_AT(address))
+#define KERNEL_AT(address)                                                                      \
+	(HAS_DIRECT_LOADS                                                                       \
+		 ? *(const volatile typeof((void)0, *(address)) *)KERNEL_CAST(cpumask, address) \
+		 : PROBE_AT(address))
 
 /* A member of a kernel object: KERNEL(file, f_path.dentry). */
 #define KERNEL(object, member) KERNEL_AT(&(object)->member)

@@ -2,19 +2,15 @@
 #include "collectors/bpf/object.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "collectors/bpf/types.h"
+#include "collectors/bpf/sections.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define LOAD_DESCRIPTORS 24
-#define READ_BYTES 65536
 
 __attribute__((format(printf, 2, 0))) static int print_all(enum libbpf_print_level level,
 							   const char *format, va_list arguments)
@@ -39,8 +35,15 @@ bool object_debugging(const char *word)
 	return debug && strstr(debug, word);
 }
 
-static void prepare_libbpf(void)
+static int prepare_libbpf(void)
 {
+	static bool prepared;
+	GUARD(&excerpt.lock);
+	int err = prepared ? 0 : sections_register();
+
+	if (prepared || err)
+		return err;
+	prepared = true;
 	libbpf_set_print(object_debugging("bpf") ? print_all : NULL);
 	excerpt.fd = memfd_create("kernel types", MFD_CLOEXEC);
 	snprintf(excerpt.path, sizeof(excerpt.path), "/proc/self/fd/%d", excerpt.fd);
@@ -48,6 +51,7 @@ static void prepare_libbpf(void)
 		excerpt.options.kernel_log_level = 4;
 	if (access(excerpt.path, R_OK) == 0)
 		excerpt.options.btf_custom_path = excerpt.path;
+	return 0;
 }
 
 const struct bpf_object_open_opts *object_options(void)
@@ -81,22 +85,18 @@ static int check_descriptors(void)
 
 int object_prepare(struct why *why)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int err;
 
 	if (!capable(CAP_SYS_ADMIN) && !(capable(CAP_BPF) && capable(CAP_PERFMON)))
 		return explain(
 			why, -EPERM,
 			"tracing needs root: use sudo, or --collect none to read imported profiles only");
-	if (access(BTF_PATH, R_OK) < 0)
+	if (access(VMLINUX_PATH, R_OK) < 0)
 		return explain(why, -EOPNOTSUPP,
-			       "this kernel has no BTF (" BTF_PATH
+			       "this kernel has no BTF (" VMLINUX_PATH
 			       "): mount /sys, or boot one built with CONFIG_DEBUG_INFO_BTF=y");
-	err = check_descriptors();
-	if (err)
-		return object_explain(err, "load the BPF programs", why);
-	pthread_once(&once, prepare_libbpf);
-	return 0;
+	err = check_descriptors() ?: prepare_libbpf();
+	return err ? object_explain(err, "load the BPF programs", why) : 0;
 }
 
 int object_explain(int err, const char *action, struct why *why)
@@ -118,6 +118,11 @@ int object_explain(int err, const char *action, struct why *why)
 	case ENOMEM:
 		return explain(why, err, "no memory to %s: free some, or raise the cgroup's limit",
 			       action);
+	case EPROTO:
+		return explain(
+			why, -EOPNOTSUPP,
+			"cannot %s, as libbpf cannot read the kernel's BTF: install a newer one",
+			action);
 	case EMFILE:
 	case ENFILE:
 		return explain(why, err, "no descriptors left to %s: raise ulimit -n", action);
@@ -129,67 +134,18 @@ int object_explain(int err, const char *action, struct why *why)
 	}
 }
 
-/* Appends all that is left to read. */
-static int read_all(int fd, struct buffer *out)
-{
-	for (;;) {
-		char *room = buffer_reserve(out, READ_BYTES);
-		ssize_t got;
-
-		if (!room)
-			return out->err;
-		got = read(fd, room, READ_BYTES);
-		if (got == 0)
-			return 0;
-		if (got > 0)
-			out->len += (size_t)got;
-		else if (errno != EAGAIN && errno != EINTR)
-			return -errno;
-	}
-}
-
-/* If it cannot be cut down, libbpf gets the whole of it. */
-static int write_excerpt_of(struct text kernel, const struct btf *program)
-{
-	DEINIT(buffer_deinit) struct buffer cut = {};
-	struct text types = types_excerpt(kernel, program, &cut) == 0 ? buffer_text(&cut) : kernel;
-
-	if (pwrite(excerpt.fd, types.bytes, types.len, 0) != (ssize_t)types.len ||
-	    ftruncate(excerpt.fd, (off_t)types.len) < 0)
-		return -ENOMEM;
-	return 0;
-}
-
-static int write_excerpt(const struct btf *program)
-{
-	CLEANUP(close) int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
-	DEINIT(buffer_deinit) struct buffer copy = {};
-	struct stat status;
-	void *mapped;
-	int err;
-
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return -errno;
-	/* Since Linux 6.16. */
-	mapped = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (mapped == MAP_FAILED) {
-		err = read_all(fd, &copy);
-		return err ? err : write_excerpt_of(buffer_text(&copy), program);
-	}
-	err = write_excerpt_of((struct text){ mapped, (size_t)status.st_size }, program);
-	munmap(mapped, (size_t)status.st_size);
-	return err;
-}
-
 int object_load(struct bpf_object_skeleton *skeleton, struct why *why)
 {
+	DEINIT(vmlinux_deinit) struct vmlinux kernel = {};
 	GUARD(&excerpt.lock);
-	int err = 0;
+	int err = vmlinux_init(&kernel);
 
-	if (excerpt.options.btf_custom_path)
-		err = write_excerpt(bpf_object__btf(*skeleton->obj));
+	if (!err && excerpt.options.btf_custom_path)
+		err = vmlinux_write_for(&kernel, bpf_object__btf(*skeleton->obj), excerpt.fd);
+	sections_use(&kernel);
 	if (!err)
 		err = bpf_object__load_skeleton(skeleton);
+	sections_use(NULL);
 	return err ? object_explain(err, "load the BPF programs", why) : 0;
 }
 
@@ -240,5 +196,5 @@ int object_iterate(const struct bpf_link *iterator, struct buffer *out)
 {
 	CLEANUP(close) int fd = bpf_iter_create(bpf_link__fd(iterator));
 
-	return fd < 0 ? fd : read_all(fd, out);
+	return fd < 0 ? fd : buffer_read(out, fd);
 }

@@ -6,19 +6,10 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 
-static const struct btf_type void_pointer = { .info = BTF_KIND_PTR << 24 };
-
-struct source {
-	const struct btf_type *type;
-	uint32_t new_id; /* 0 unless it is in the excerpt */
-};
-
 struct excerpt {
-	struct text strings;
-	struct source *sources; /* by the kernel's id */
-	size_t n_sources;
-	size_t sources_capacity;
-	uint32_t *chosen; /* the kernel's id for each new one from 1; 0 for a filler */
+	const struct types *kernel;
+	uint32_t *new_ids; /* by the kernel's id; 0 unless it is in the excerpt */
+	uint32_t *chosen;  /* the kernel's id for each new one from 1 */
 	size_t n_chosen;
 	size_t chosen_capacity;
 	struct buffer new_types;
@@ -28,7 +19,7 @@ struct excerpt {
 
 static void excerpt_deinit(struct excerpt *excerpt)
 {
-	free(excerpt->sources);
+	free(excerpt->new_ids);
 	free(excerpt->chosen);
 	buffer_deinit(&excerpt->new_types);
 	buffer_deinit(&excerpt->new_strings);
@@ -58,36 +49,61 @@ static size_t size_of(const struct btf_type *type)
 	return sizeof(*type) + tails[kind].fixed + (size_t)tails[kind].each * btf_vlen(type);
 }
 
-static int index_types(struct excerpt *excerpt, struct text kernel)
+int types_init(struct types *types, struct text raw)
 {
-	const struct btf_header *header = (const void *)kernel.bytes;
-	const char *at, *end;
+	const struct btf_header *header = (const void *)raw.bytes;
+	CLEANUP(free) uint32_t *offsets = NULL;
+	struct text strings, records;
+	uint32_t count = 1;
+	size_t at = 0;
 
-	if (kernel.len < sizeof(*header) || header->magic != BTF_MAGIC || !header->str_len ||
-	    (size_t)header->hdr_len + header->type_off + header->type_len > kernel.len ||
-	    (size_t)header->hdr_len + header->str_off + header->str_len > kernel.len)
+	if (raw.len < sizeof(*header) || header->magic != BTF_MAGIC || !header->str_len ||
+	    (size_t)header->hdr_len + header->type_off + header->type_len > raw.len ||
+	    (size_t)header->hdr_len + header->str_off + header->str_len > raw.len)
 		return -EPROTO;
-	excerpt->strings =
-		(struct text){ kernel.bytes + header->hdr_len + header->str_off, header->str_len };
-	at = kernel.bytes + header->hdr_len + header->type_off;
-	end = at + header->type_len;
-	for (excerpt->n_sources = 1; at + sizeof(struct btf_type) <= end; excerpt->n_sources++) {
-		const struct btf_type *type = (const void *)at;
+	strings = (struct text){ raw.bytes + header->hdr_len + header->str_off, header->str_len };
+	records = (struct text){ raw.bytes + header->hdr_len + header->type_off, header->type_len };
+	offsets = calloc(records.len / sizeof(struct btf_type) + 1, sizeof(*offsets));
+	if (!offsets)
+		return -ENOMEM;
+	while (at + sizeof(struct btf_type) <= records.len) {
+		size_t size = size_of((const void *)(records.bytes + at));
 
-		if (!size_of(type))
+		if (!size)
 			return -EPROTO;
-		if (ARRAY_RESERVE(excerpt->sources, excerpt->sources_capacity,
-				  excerpt->n_sources + 1))
-			return -ENOMEM;
-		excerpt->sources[excerpt->n_sources] = (struct source){ type };
-		at += size_of(type);
+		offsets[count++] = (uint32_t)at;
+		at += size;
 	}
-	return at == end && !excerpt->strings.bytes[excerpt->strings.len - 1] ? 0 : -EPROTO;
+	if (at != records.len || strings.bytes[strings.len - 1])
+		return -EPROTO;
+	*types = (struct types){ strings, records.bytes, TAKE(offsets), count };
+	return 0;
 }
 
-static const char *string_at(const struct excerpt *excerpt, uint32_t offset)
+void types_deinit(struct types *types)
 {
-	return offset < excerpt->strings.len ? excerpt->strings.bytes + offset : "";
+	free(types->offsets);
+}
+
+static const struct btf_type *type_at(const struct types *types, uint32_t id)
+{
+	return (const void *)(types->records + types->offsets[id]);
+}
+
+static const char *string_at(const struct types *types, uint32_t offset)
+{
+	return offset < types->strings.len ? types->strings.bytes + offset : "";
+}
+
+uint32_t types_find(const struct types *types, unsigned kind, const char *name)
+{
+	for (uint32_t id = 1; id < types->count; id++) {
+		const struct btf_type *type = type_at(types, id);
+
+		if (btf_kind(type) == kind && streq(string_at(types, type->name_off), name))
+			return id;
+	}
+	return 0;
 }
 
 static uint32_t append_chosen(struct excerpt *excerpt, uint32_t id)
@@ -103,14 +119,15 @@ static uint32_t append_chosen(struct excerpt *excerpt, uint32_t id)
 /* The new id of a type, without its typedefs and qualifiers. */
 static uint32_t choose(struct excerpt *excerpt, uint32_t id)
 {
-	for (; id && id < excerpt->n_sources; id = excerpt->sources[id].type->type) {
-		struct source *source = &excerpt->sources[id];
+	while (id && id < excerpt->kernel->count) {
+		const struct btf_type *type = type_at(excerpt->kernel, id);
 
-		if (btf_is_mod(source->type) || btf_is_typedef(source->type))
-			continue;
-		if (!source->new_id)
-			source->new_id = append_chosen(excerpt, id);
-		return source->new_id;
+		if (!btf_is_mod(type) && !btf_is_typedef(type)) {
+			if (!excerpt->new_ids[id])
+				excerpt->new_ids[id] = append_chosen(excerpt, id);
+			return excerpt->new_ids[id];
+		}
+		id = type->type;
 	}
 	return 0;
 }
@@ -125,31 +142,25 @@ static int compare_names(const void *a, const void *b)
 	return text_compare(*(const struct text *)a, *(const struct text *)b);
 }
 
-/* names are sorted. With keeping_ids, nothing else may have been chosen yet. */
-static void choose_named(struct excerpt *excerpt, const struct text *names, size_t count,
-			 bool keeping_ids)
+/* names are sorted. */
+static void choose_named(struct excerpt *excerpt, const struct text *names, size_t count)
 {
-	size_t found = 0;
+	const struct types *kernel = excerpt->kernel;
 
-	for (uint32_t id = 1; id < excerpt->n_sources && !(keeping_ids && found == count); id++) {
-		const struct btf_type *type = excerpt->sources[id].type;
+	for (uint32_t id = 1; id < kernel->count; id++) {
+		const struct btf_type *type = type_at(kernel, id);
 		struct text name;
 
 		if (!is_named_type(type))
 			continue;
-		name = text_of(string_at(excerpt, type->name_off));
-		if (!bsearch(&name, names, count, sizeof(*names), compare_names))
-			continue;
-		while (keeping_ids && !excerpt->err && excerpt->n_chosen + 1 < id)
-			append_chosen(excerpt, 0);
-		choose(excerpt, id);
-		found++;
+		name = text_of(string_at(kernel, type->name_off));
+		if (bsearch(&name, names, count, sizeof(*names), compare_names))
+			choose(excerpt, id);
 	}
 }
 
 static int choose_for(struct excerpt *excerpt, const struct btf *program)
 {
-	const struct text cast_to[] = { text_of("cpumask"), text_of("dentry") };
 	CLEANUP(free) struct text *names = calloc(btf__type_cnt(program), sizeof(*names));
 	size_t count = 0;
 
@@ -165,14 +176,13 @@ static int choose_for(struct excerpt *excerpt, const struct btf *program)
 								      : strlen(name) };
 	}
 	qsort(names, count, sizeof(*names), compare_names);
-	choose_named(excerpt, cast_to, ARRAY_SIZE(cast_to), true);
-	choose_named(excerpt, names, count, false);
+	choose_named(excerpt, names, count);
 	return excerpt->err;
 }
 
 static void copy_string(struct excerpt *excerpt, uint32_t *offset)
 {
-	const char *string = string_at(excerpt, *offset);
+	const char *string = string_at(excerpt->kernel, *offset);
 
 	*offset = *string ? (uint32_t)excerpt->new_strings.len : 0;
 	if (*string)
@@ -182,7 +192,8 @@ static void copy_string(struct excerpt *excerpt, uint32_t *offset)
 /* What it holds by value is chosen on the way, and copied later. */
 static void copy_type(struct excerpt *excerpt, uint32_t id)
 {
-	const struct btf_type *from = id ? excerpt->sources[id].type : &void_pointer;
+	static const struct btf_type void_pointer = { .info = BTF_KIND_PTR << 24 };
+	const struct btf_type *from = type_at(excerpt->kernel, id);
 	size_t at = excerpt->new_types.len;
 	struct btf_type *type;
 
@@ -207,14 +218,13 @@ static void copy_type(struct excerpt *excerpt, uint32_t id)
 	}
 }
 
-int types_excerpt(struct text kernel, const struct btf *program, struct buffer *out)
+int types_excerpt(const struct types *kernel, const struct btf *program, struct buffer *out)
 {
-	DEINIT(excerpt_deinit) struct excerpt excerpt = {};
+	DEINIT(excerpt_deinit)
+	struct excerpt excerpt = { kernel, calloc(kernel->count, sizeof(*excerpt.new_ids)) };
 	struct btf_header header = { BTF_MAGIC, BTF_VERSION, .hdr_len = sizeof(header) };
-	int err = index_types(&excerpt, kernel);
+	int err = excerpt.new_ids ? choose_for(&excerpt, program) : -ENOMEM;
 
-	if (!err)
-		err = choose_for(&excerpt, program);
 	if (err)
 		return err;
 	buffer_add_char(&excerpt.new_strings, '\0');

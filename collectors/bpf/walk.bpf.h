@@ -193,7 +193,7 @@ static __always_inline __u64 walk_quickly(__u64 turn, const struct path *path, _
 	if (!HAS_DIRECT_LOADS)
 		return TEXT_NONE;
 	walk_begin(&walk, turn, path, (void *)fs);
-	dentry = KERNEL_CAST(struct dentry, walk.dentry);
+	dentry = KERNEL_CAST(dentry, walk.dentry);
 	/* A file beside the root, in its mount, never meets this and is left to walk_path(). */
 	stop = walk.mount == walk.root_mount ? walk.root : walk.top;
 #pragma nounroll
@@ -207,7 +207,7 @@ static __always_inline __u64 walk_quickly(__u64 turn, const struct path *path, _
 		if (walk.mount == walk.root_mount || !walk_leave_mount(&walk))
 			return text_is_sent(turn, walk_id(walk.hash)) ? walk_id(walk.hash)
 								      : TEXT_NONE;
-		dentry = KERNEL_CAST(struct dentry, walk.dentry);
+		dentry = KERNEL_CAST(dentry, walk.dentry);
 		stop = walk.mount == walk.root_mount ? walk.root : walk.top;
 	}
 	return TEXT_NONE;

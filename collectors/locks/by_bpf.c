@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-#include <bpf/btf.h>
-
 #include "base/array.h"
 #include "base/clock.h"
 #include "collectors/bpf/journal.h"
 #include "collectors/bpf/syscalls.h"
+#include "collectors/bpf/vmlinux.h"
 #include "collectors/locks/backend.h"
 #include "collectors/locks/reader.h"
 #include "collectors/waits.h"
@@ -62,14 +61,12 @@ static void fill_roles(struct locks_bpf__rodata *rodata)
 /* After a load has failed with err: a better reason, if there is one. */
 static int explain_missing_tracepoint(int err, struct why *why)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
+	DEINIT(vmlinux_deinit) struct vmlinux kernel = {};
 
-	if (kernel &&
-	    btf__find_by_name_kind(kernel, "btf_trace_contention_begin", BTF_KIND_TYPEDEF) < 0)
+	if (vmlinux_init(&kernel) == 0 && !vmlinux_tracepoint(&kernel, "contention_begin"))
 		err = explain(
 			why, -EOPNOTSUPP,
 			"this kernel has no tracepoint lock:contention_begin: use Linux 6.1 or later, with CONFIG_TRACEPOINTS");
-	btf__free(kernel);
 	return err;
 }
 

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/sched/programs.h"
 
-#include <bpf/btf.h>
-
 #include "base/array.h"
 #include "collectors/bpf/syscalls.h"
+#include "collectors/bpf/vmlinux.h"
 #include "collectors/sched/sched.skel.h"
 
 #define KPROBE_PMU "/sys/bus/event_source/devices/kprobe"
@@ -28,48 +27,39 @@ struct sched_programs {
 };
 
 DEFINE_CLEANUP(struct sched_programs *, sched_programs_destroy)
-DEFINE_CLEANUP(struct btf *, btf__free)
-
-static bool has_tracepoint(const struct btf *kernel, const char *name)
-{
-	char type[64];
-
-	snprintf(type, sizeof(type), "btf_trace_%s", name);
-	return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
-}
 
 /* IORFS_DEBUG may name a lesser hook, to test it on a kernel that has a better one. */
-static enum resume_hook best_hook(const struct btf *kernel)
+static enum resume_hook best_hook(const struct vmlinux *kernel)
 {
 	if (object_debugging(hook_names[HOOK_SYSCALL]))
 		return HOOK_SYSCALL;
-	if (has_tracepoint(kernel, "sched_exit_tp"))
+	if (vmlinux_tracepoint(kernel, "sched_exit_tp"))
 		return HOOK_SCHEDULE;
 	return access(KPROBE_PMU, F_OK) == 0 ? HOOK_KPROBE : HOOK_SYSCALL;
 }
 
 static int choose_programs(struct sched_programs *programs, struct why *why)
 {
-	CLEANUP(btf__free) struct btf *kernel = btf__load_vmlinux_btf();
+	DEINIT(vmlinux_deinit) struct vmlinux kernel = {};
 	typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
+	int err = vmlinux_init(&kernel);
+	bool has_contention;
 
-	/* errno is ESRCH, whatever the cause. */
-	if (!kernel)
-		return explain(
-			why, -EOPNOTSUPP,
-			"libbpf cannot read the kernel's BTF: free some memory, or install a newer libbpf");
-	if (!has_tracepoint(kernel, "sched_switch"))
+	if (err)
+		return object_explain(err, "look for tracepoints", why);
+	if (!vmlinux_tracepoint(&kernel, "sched_switch"))
 		return explain(
 			why, -EOPNOTSUPP,
 			"this kernel has no tracepoint sched:sched_switch: boot one built with CONFIG_TRACEPOINTS and CONFIG_BPF_EVENTS");
-	programs->hook = best_hook(kernel);
+	has_contention = vmlinux_tracepoint(&kernel, "contention_begin");
+	programs->hook = best_hook(&kernel);
 	bpf_program__set_autoload(all->resumed_schedule, programs->hook == HOOK_SCHEDULE);
 	bpf_program__set_autoload(all->resumed_kprobe, programs->hook == HOOK_KPROBE);
 	bpf_program__set_autoload(all->resumed_syscall, programs->hook != HOOK_SCHEDULE);
 	bpf_program__set_autoattach(all->resumed_syscall, false);
-	bpf_program__set_autoload(all->lock_contended, has_tracepoint(kernel, "contention_begin"));
-	bpf_program__set_autoload(all->lock_taken, has_tracepoint(kernel, "contention_begin"));
-	bpf_program__set_autoload(all->moved, has_tracepoint(kernel, "cgroup_attach_task"));
+	bpf_program__set_autoload(all->lock_contended, has_contention);
+	bpf_program__set_autoload(all->lock_taken, has_contention);
+	bpf_program__set_autoload(all->moved, vmlinux_tracepoint(&kernel, "cgroup_attach_task"));
 	return 0;
 }
 

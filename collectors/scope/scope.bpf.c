@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Without typed tracepoints and direct loads, libbpf need not read the kernel's types again. */
+/* These run seldom, and load quicker without. */
 #define HAS_DIRECT_LOADS 0
 #include "collectors/scope/scope.bpf.h"
 

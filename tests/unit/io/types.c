@@ -52,11 +52,13 @@ static void it_has_what_a_program_names_and_what_that_holds(void **state)
 	CLEANUP(btf__free) struct btf *program = btf__new_empty();
 	CLEANUP(btf__free) struct btf *excerpt = NULL;
 	DEINIT(buffer_deinit) struct buffer bytes = {};
+	DEINIT(types_deinit) struct types types = {};
 	const struct btf_member *held;
 
 	(void)state;
 	btf__add_struct(program, "outer___flavour", 0);
-	assert_int_equal(types_excerpt(raw(kernel), program, &bytes), 0);
+	assert_int_equal(types_init(&types, raw(kernel)), 0);
+	assert_int_equal(types_excerpt(&types, program, &bytes), 0);
 	excerpt = btf__new(bytes.bytes, (__u32)bytes.len);
 	assert_non_null(excerpt);
 	held = btf_members(btf__type_by_id(excerpt, (__u32)id_of(excerpt, "outer")));
@@ -64,31 +66,44 @@ static void it_has_what_a_program_names_and_what_that_holds(void **state)
 	assert_int_equal(held->offset, 128);
 	assert_int_equal(held->type, id_of(excerpt, "inner"));
 	assert_int_equal(id_of(excerpt, "unwanted"), -ENOENT);
-	assert_int_equal(id_of(excerpt, "cpumask"), id_of(kernel, "cpumask"));
-	assert_int_equal(id_of(excerpt, "dentry"), id_of(kernel, "dentry"));
+	assert_int_equal(id_of(excerpt, "dentry"), -ENOENT);
+}
+
+static void a_type_is_found_by_its_kind_and_name(void **state)
+{
+	CLEANUP(btf__free) struct btf *kernel = make_kernel();
+	DEINIT(types_deinit) struct types types = {};
+
+	(void)state;
+	assert_int_equal(types_init(&types, raw(kernel)), 0);
+	assert_int_equal(types_find(&types, BTF_KIND_INT, "int"), 1);
+	assert_int_equal(types_find(&types, BTF_KIND_STRUCT, "outer"), id_of(kernel, "outer"));
+	assert_int_equal(types_find(&types, BTF_KIND_STRUCT, "inner_t"), 0);
+	assert_int_equal(types_find(&types, BTF_KIND_STRUCT, "out"), 0);
 }
 
 static void an_unknown_kind_or_a_short_file_is_refused(void **state)
 {
 	CLEANUP(btf__free) struct btf *kernel = make_kernel();
-	DEINIT(buffer_deinit) struct buffer bytes = {}, copy = {};
+	DEINIT(buffer_deinit) struct buffer copy = {};
+	struct types types;
 	struct text whole = raw(kernel);
 	struct btf_type *first;
 
 	(void)state;
 	for (size_t len = 0; len < whole.len; len++)
-		assert_int_equal(types_excerpt((struct text){ whole.bytes, len }, kernel, &bytes),
-				 -EPROTO);
+		assert_int_equal(types_init(&types, (struct text){ whole.bytes, len }), -EPROTO);
 	buffer_add_text(&copy, whole);
 	first = (void *)(copy.bytes + ((const struct btf_header *)whole.bytes)->hdr_len);
 	first->info = 31U << 24;
-	assert_int_equal(types_excerpt(buffer_text(&copy), kernel, &bytes), -EPROTO);
+	assert_int_equal(types_init(&types, buffer_text(&copy)), -EPROTO);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_has_what_a_program_names_and_what_that_holds),
+		cmocka_unit_test(a_type_is_found_by_its_kind_and_name),
 		cmocka_unit_test(an_unknown_kind_or_a_short_file_is_refused),
 	};
 

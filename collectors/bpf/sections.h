@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "collectors/bpf/vmlinux.h"
+
+/*
+ * Our handlers for SEC() names. libbpf's own would read all of the kernel's BTF for each object,
+ * only to find what a program attaches to and the ids of KERNEL_CAST().
+ */
+
+/* Once, before any object is opened. */
+int sections_register(void);
+
+/* Where the handlers look ids up, until the next call. Only one object may load at a time. */
+void sections_use(const struct vmlinux *vmlinux);
