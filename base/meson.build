@@ -4,6 +4,7 @@ base = declare_dependency(
     'array.c',
     'bucket.c',
     'buffer.c',
+    'clock.c',
     'escape.c',
     'index.c',
     'units.c',

@@ -37,7 +37,7 @@ struct events_config {
 
 /*
  * perf_event_open(2) on a scope: every thread that is there, is born while it attaches, or comes
- * later. Times are CLOCK_MONOTONIC. One thread at a time, as for a collector's state.
+ * later. Times are monotonic_ns(). One thread at a time, as for a collector's state.
  */
 struct events;
 

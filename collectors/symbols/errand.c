@@ -121,7 +121,7 @@ static bool runner_wait(struct runner *runner, pthread_t thread)
 	GUARD(&lock);
 
 	while (!runner->done) {
-		struct timespec until = timespec_of(monotonic_ns() + patience_ns / HASTE / 2);
+		struct timespec until = deadline_in(patience_ns / HASTE / 2);
 		uint64_t before_ns = used_ns;
 		uint64_t now_ns;
 

@@ -140,12 +140,12 @@ int job_sleep(void *context, uint64_t ns, struct why *why)
 			"the kernel ends a mount whose request takes %lus (sysctl fs.fuse): use next=%lus at most, or a snapshot and since=",
 			timeout_s, timeout_s - RENDERING_S);
 	fuse_req_interrupt_func(job->req, on_interrupt, job->server);
-	return sleep_until(job, timespec_of(monotonic_ns() + ns), why);
+	return sleep_until(job, deadline_in(ns), why);
 }
 
 bool jobs_finish(struct server *server, uint64_t timeout_ns)
 {
-	struct timespec until = timespec_of(monotonic_ns() + timeout_ns);
+	struct timespec until = deadline_in(timeout_ns);
 	GUARD(&server->lock);
 
 	server->stopping = true;

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "collectors/symbols/symbols.h"
 #include "fs/log.h"
 #include "fs/privilege.h"
@@ -113,8 +114,8 @@ static int start_hub(struct service *service, struct why *why)
 	int err = pthread_create(&thread, NULL, start_hub_here, &start);
 
 	if (err)
-		return explain(why, -err, "cannot start a thread: %s; raise the limit on tasks",
-			       strerror(err));
+		return explain(why, -err, "cannot start a thread: %s; %s", strerror(err),
+			       err == EINVAL ? "give unshare --fork" : "raise the limit on tasks");
 	pthread_join(thread, NULL);
 	return start.err ?: reduce_privilege(service, why);
 }
@@ -153,7 +154,7 @@ void service_abandon(struct service *service)
 int service_start(struct service *service, const struct options *options, pid_t launcher,
 		  struct why *why)
 {
-	int err = 0;
+	int err;
 
 	*service = (struct service){
 		.options = options,
@@ -167,7 +168,8 @@ int service_start(struct service *service, const struct options *options, pid_t 
 	tune_process();
 	if (options->verbose)
 		setenv("IORFS_DEBUG", "bpf", 1);
-	if (options->debuginfod)
+	err = clock_init(why);
+	if (!err && options->debuginfod)
 		err = symbols_use_debuginfod(options->debuginfod, why);
 	if (!err && options->save)
 		err = save_prepare(options->save, &service->save, why);
