@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include <sys/sysinfo.h>
-
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "collectors/bpf/object.h"
 #include "collectors/cpu/gate.skel.h"
+#include "collectors/events/cpus.h"
 #include "collectors/events/events.h"
 #include "collectors/events/ring.h"
 #include "collectors/perf/stack.h"
@@ -130,7 +129,7 @@ static int load_gate(struct cpu *cpu, struct scope *scope, struct why *why)
 
 static size_t ring_bytes_for(uint64_t hz, size_t stack_bytes)
 {
-	size_t most = MIN(RING_BYTES_MAX, ALL_RINGS_BYTES_MAX / (size_t)MAX(get_nprocs(), 1));
+	size_t most = MIN(RING_BYTES_MAX, ALL_RINGS_BYTES_MAX / cpus_count());
 	size_t bytes = RING_BYTES_MIN;
 
 	while (bytes < RING_SECONDS * hz * (stack_bytes + SAMPLE_BYTES_WITHOUT_STACK) &&

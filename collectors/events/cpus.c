@@ -48,6 +48,17 @@ int cpus_list(const char *state, struct cpu_mask *mask, struct why *why)
 	return 0;
 }
 
+size_t cpus_count(void)
+{
+	struct cpu_mask present = {};
+	size_t count = 0;
+
+	cpus_list("present", &present, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(present.words); i++)
+		count += (size_t)__builtin_popcountll(present.words[i]);
+	return MAX(count, 1);
+}
+
 int hotplug_open(void)
 {
 	/* Hosts of containers see many other uevents. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/why.h"
@@ -24,6 +25,8 @@ static inline void cpu_mask_add(struct cpu_mask *mask, int cpu)
 
 /* state is "online", or "present" for the offline ones too. */
 int cpus_list(const char *state, struct cpu_mask *mask, struct why *why);
+/* Of the present ones, each of which gets a ring. At least 1. */
+size_t cpus_count(void);
 
 /* A socket that is readable when a CPU has come online, or -errno. */
 int hotplug_open(void);

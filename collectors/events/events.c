@@ -11,6 +11,7 @@
 #define DEFAULT_RING_BYTES (256U << 10)
 #define SWEEP_PERIOD_NS (30 * NS_PER_S)
 #define CPUS_PERIOD_NS NS_PER_S
+#define SUSPEND_MIN_NS ((int64_t)(10 * NS_PER_MS))
 
 struct events {
 	const struct collector_env *env;
@@ -25,11 +26,14 @@ struct events {
 	uint64_t next_sweep_ns;
 	bool has_strays; /* members of the scope that no event follows */
 
-	/* Uevents tell of each return of a CPU. Not all namespaces get them, so the list is read
-	 * too. */
+	/*
+	 * A CPU loses its events when it goes offline. Uevents tell of its return, but not in all
+	 * namespaces, so the list is read too. Neither shows a suspend, which takes CPUs offline.
+	 */
 	int hotplug_fd;
 	struct cpu_mask online;
 	uint64_t next_cpus_ns;
+	int64_t suspended_ns;
 
 	uint64_t lost_seen;
 	uint64_t lost_tallied;
@@ -66,10 +70,19 @@ static void return_symbols(void)
 		symbols_destroy(TAKE(shared.symbols));
 }
 
+/* In this order, a delay between the two readings cannot make it grow. */
+static int64_t time_suspended_ns(void)
+{
+	uint64_t since_boot_ns = clock_ns(CLOCK_BOOTTIME);
+
+	return (int64_t)(since_boot_ns - monotonic_ns());
+}
+
 static int watch_cpus(struct events *events, struct why *why)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 
+	events->suspended_ns = time_suspended_ns();
 	events->hotplug_fd = event.data.fd = hotplug_open();
 	if (events->hotplug_fd >= 0 &&
 	    epoll_ctl(events->rings.epoll_fd, EPOLL_CTL_ADD, events->hotplug_fd, &event) < 0)
@@ -248,8 +261,14 @@ static void count_losses(struct events *events)
 static bool find_new_cpus(struct events *events, uint64_t now_ns, struct cpu_mask *cpus)
 {
 	bool any = events->hotplug_fd >= 0 && hotplug_read(events->hotplug_fd, cpus);
+	int64_t suspended_ns = time_suspended_ns();
 	struct cpu_mask online;
 
+	if (suspended_ns > events->suspended_ns + SUSPEND_MIN_NS) {
+		events->suspended_ns = suspended_ns;
+		events->online = (struct cpu_mask){};
+		events->next_cpus_ns = 0;
+	}
 	if (!any && now_ns < events->next_cpus_ns)
 		return false;
 	events->next_cpus_ns = now_ns + CPUS_PERIOD_NS;

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#include <sys/sysinfo.h>
-
 #include "base/array.h"
 #include "base/clock.h"
+#include "collectors/events/cpus.h"
 #include "collectors/events/ring.h"
 #include "collectors/events/tracefs.h"
 #include "collectors/locks/backend.h"
@@ -146,7 +145,7 @@ static size_t ring_bytes(void)
 {
 	size_t bytes = RING_BYTES_MAX;
 
-	while (bytes > RING_BYTES_MIN && bytes * (size_t)get_nprocs() > ALL_RINGS_BYTES_MAX)
+	while (bytes > RING_BYTES_MIN && bytes * cpus_count() > ALL_RINGS_BYTES_MAX)
 		bytes /= 2;
 	return bytes;
 }
