@@ -15,11 +15,13 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "collectors/symbols/errand.h"
 #include "fs/privilege.h"
 #include "fs/start/fusermount.h"
 
 #define TYPE "fuse.iorfs"
 #define DEAD_MOUNTS_MAX 8
+#define ANSWER_PATIENCE_MS 1000
 
 DEFINE_CLEANUP(FILE *, endmntent)
 DEFINE_CLEANUP(DIR *, closedir)
@@ -58,15 +60,53 @@ static bool detach(int root, const char *path)
 				     : fusermount_detach(path);
 }
 
+struct knock {
+	int root;
+	int err;
+};
+
+static void knock_run(void *job)
+{
+	struct knock *knock = job;
+	struct statfs disk;
+
+	knock->err = fstatfs(knock->root, &disk) < 0 ? -errno : 0;
+}
+
+/* 0 if the mount answers. -ETIMEDOUT if its daemon is stopped, or dead with a thread stuck. */
+static int knock_at(int root)
+{
+	struct knock *knock = malloc(sizeof(*knock));
+	int err;
+
+	if (!knock)
+		return -ENOMEM;
+	knock->root = root;
+	err = errand_run(
+		&(struct errand){ knock_run, free, knock, .patience_ms = ANSWER_PATIENCE_MS });
+	if (err)
+		return err;
+	err = knock->err;
+	free(knock);
+	return err;
+}
+
 static int clear_dead(int root, const char *path, struct why *why)
 {
-	struct statfs disk;
+	int err;
 
 	if (!is_iorfs(path))
 		return explain(
 			why, -EBUSY,
 			"another filesystem is mounted there: choose a directory inside it, or another");
-	if (fstatfs(root, &disk) == 0 || (errno != ENOTCONN && errno != ECONNABORTED))
+	err = knock_at(root);
+	if (err == -ENOMEM)
+		return explain_oom(why);
+	if (err == -ETIMEDOUT)
+		return explain(
+			why, -EBUSY,
+			"the iorfs there does not answer: let it continue, or clear it with sudo umount -l");
+	if (err != -ENOTCONN && err != -ECONNABORTED)
 		return explain(
 			why, -EBUSY,
 			"it is in use by another iorfs: umount it, or choose another directory");

@@ -6,13 +6,15 @@ import os
 import random
 import re
 import resource
+import shutil
 import signal
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, machine, namespace, need, need_bpf, wait_for
-from shell import Shell, last_log, refusal, written
+from harness import NOBODY, machine, namespace, need, need_bpf, wait_for, workload
+from shell import Shell, last_log, one_line, refusal, written
 
 ALL = ("--collect", "io,cpu,offcpu,locks")
 
@@ -75,6 +77,13 @@ def test_sigkill_at_any_moment_of_the_start_leaves_nothing_running(iorfs):
     assert len(namespace.mounts_under(path)) == 1
 
 
+def test_a_start_does_not_wait_for_a_stopped_daemon(iorfs, mount):
+    mount.signal(signal.SIGSTOP)
+    assert "does not answer" in one_line(iorfs.run("--collect", "none", mount.path, timeout=10))
+    iorfs.sh(["umount", "--lazy", mount.path], timeout=10)
+    assert iorfs.empty(at=mount.path).pid != mount.pid
+
+
 def test_sigterm_with_files_open_and_readers_waiting(iorfs):
     mount = Shell(iorfs).mount
     reader = iorfs.spawn(["cat", mount / "next=1h/by-path/count.txt"])
@@ -88,6 +97,34 @@ def test_sigterm_with_files_open_and_readers_waiting(iorfs):
     for descriptor in held:
         with contextlib.suppress(OSError):
             os.close(descriptor)
+
+
+def test_sigterm_frees_all_while_a_server_sits_on_a_read_of_a_binary(iorfs):
+    """The kernel lets no thread die whose request a FUSE server has taken."""
+    shutil.copy(workload("hot"), iorfs.dir / "hot")
+    folders, servers = [iorfs.dir], []
+    for _ in range(2):
+        folders.append(iorfs.mountpoint())
+        mirror = [workload("mirror", "-lfuse3"), folders[-1], "foreground"]
+        servers.append(iorfs.spawn(mirror, cwd=folders[-2]))
+        servers[-1].readline()
+    process = iorfs.spawn([folders[-1] / "hot", 1_000_000])
+    stat = Path(f"/proc/{process.pid}/stat")
+    wait_for(lambda: int(stat.read_text().split()[13]) > 2, what="its loop")
+    servers[0].popen.send_signal(signal.SIGSTOP)
+    servers[0].wait_stopped()
+    try:
+        mount = iorfs.attach(process, "--collect", "io,cpu")
+        wait_for(lambda: mount.status()["cpu_files_stalled"])
+        held = bpf_objects(mount.pid)
+        mount.signal(signal.SIGTERM)
+        wait_for(lambda: not mount.is_mounted())
+        for kind, number in held:
+            wait_for(lambda: not exists(iorfs, kind, number), what=f"the end of {kind} {number}")
+    finally:
+        for server in servers:
+            server.kill()
+    assert mount.wait_exit()
 
 
 @pytest.mark.parametrize("end", ["close", "signal"])
@@ -163,3 +200,34 @@ def test_with_no_descriptor_left_it_still_answers_and_later_recovers(iorfs):
     mount.ctl("start cpu")
     shell.write("a", 2)
     assert written(mount) == {"a": 3}
+
+
+@pytest.mark.parametrize("ahead", [True, False], ids=["ahead", "behind"])
+def test_a_time_namespace_shifts_no_figure(iorfs, ahead):
+    need_bpf()
+    need("/proc/self/timens_offsets")
+    shift = 1_000_000 if ahead else -int(time.monotonic()) + 1
+    path = iorfs.mountpoint()
+    work = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done; sleep 0.2"
+    unshare = ["unshare", "--time", "--fork", f"--monotonic={shift}"]
+    began_ns = time.time_ns()
+    iorfs.sh([*unshare, "iorfs", *ALL, path, "--", "dash", "-c", work])
+    mount = iorfs.adopt(path)
+    assert mount.total("cpu/function~./by-stack/samples.collapsed") > 0
+    slept_ns = mount.total("offcpu/process=sleep/stack~nanosleep/by-stack/duration.collapsed")
+    assert 0.1e9 < slept_ns < time.time_ns() - began_ns
+    lives = [row["duration"] for row in mount.table("threads/by=tid/table.tsv")]
+    assert lives and all(0.2e9 < life < time.time_ns() - began_ns for life in lives)
+
+    mount.ctl("slow 0")
+    shell = iorfs.gated("printf a > a; read")
+    mount.ctl(f"scope pid {shell.pid}")
+    shell.resume()
+    calls = wait_for(lambda: [row for row in mount.table("inflight.tsv") if row["call"] == "read"])
+    assert calls[0]["age"] < time.time_ns() - began_ns
+    dated = datetime.fromisoformat(mount.table("recent.tsv")[-1]["time"])
+    assert began_ns < dated.timestamp() * 1e9 < time.time_ns()
+
+    asked = time.monotonic()
+    mount.read("next=100ms/by-path/count.txt", timeout=10)
+    assert time.monotonic() - asked >= 0.1
