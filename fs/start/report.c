@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/index.h"
+#include "fs/log.h"
 #include "fs/render/render.h"
 
 static int check_spot(const struct spot *spot, struct why *why)
@@ -51,10 +52,15 @@ static int fill(int fd, const struct options *options, struct text bytes)
 	gid_t group = options->has_group ? options->group : options->owner.gid;
 	int err = write_all(fd, bytes);
 
-	/* Where it cannot be given away, it stays ours and private. */
-	if (!err && fchown(fd, options->owner.uid, group) == 0 && options->has_group)
+	if (err)
+		return err;
+	/* In this order it takes no CAP_FOWNER. */
+	if (fchown(fd, (uid_t)-1, group) == 0 && options->has_group)
 		fchmod(fd, 0640);
-	return !err && fsync(fd) < 0 ? -errno : err;
+	if (fchown(fd, options->owner.uid, (gid_t)-1) < 0)
+		log_last_words(
+			"the saved file could not be given to its owner: leave iorfs CAP_CHOWN");
+	return fsync(fd) < 0 ? -errno : 0;
 }
 
 static int replace(const struct spot *spot, const struct options *options, struct text bytes)
