@@ -4,7 +4,7 @@
 #include "base/array.h"
 
 #define FIRST_CHUNK_ROWS 16
-#define PREFETCH_DISTANCE 8
+#define BATCH_ROWS 32 /* whose cache misses overlap */
 
 const uint32_t rows_lost_key[COLUMNS_MAX] = { [0 ... COLUMNS_MAX - 1] = NODE_LOST };
 
@@ -77,22 +77,47 @@ static bool own_shelf(struct rows *rows, size_t chunks)
 	return true;
 }
 
-static unsigned width_of(uint64_t value)
+static struct widths widths_of(const uint64_t *values, unsigned n_metrics)
 {
-	return (value != 0) + (value > UINT32_MAX);
+	struct widths widths = {};
+
+	while (n_metrics--) {
+		widths.present = 2 * widths.present + (values[n_metrics] != 0);
+		widths.wide = 2 * widths.wide + (values[n_metrics] > UINT32_MAX);
+	}
+	return widths;
 }
 
-static void store_value(const struct chunk *chunk, uint32_t *row, unsigned metric, uint64_t value)
+/* These two go by the widths alone, which stay in registers: offsets would be loaded each time. */
+static void pack_values(uint32_t *words, struct widths widths, const uint64_t *values)
 {
-	if (chunk->width[metric])
-		row[chunk->offset[metric]] = (uint32_t)value;
-	if (chunk->width[metric] == 2)
-		row[chunk->offset[metric] + 1] = (uint32_t)(value >> 32);
+	for (uint64_t left = widths.present; left; left &= left - 1) {
+		unsigned m = (unsigned)__builtin_ctzll(left);
+		uint64_t value = values[m];
+
+		*words++ = (uint32_t)value;
+		if (widths.wide >> m & 1)
+			*words++ = (uint32_t)(value >> 32);
+	}
+}
+
+static void unpack_values(const uint32_t *words, struct widths widths, uint64_t *values,
+			  unsigned n_metrics)
+{
+	for (unsigned m = 0; m < n_metrics; m++, widths.present >>= 1, widths.wide >>= 1) {
+		uint64_t value = widths.present & 1 ? *words++ : 0;
+
+		if (widths.wide & 1)
+			value |= (uint64_t)*words++ << 32;
+		values[m] = value;
+	}
 }
 
 static void copy_rows(const struct rows *rows, struct chunk *to, const struct chunk *from,
 		      size_t count)
 {
+	uint64_t values[METRICS_MAX];
+
 	if (to->stride == from->stride) {
 		memcpy(to->words, from->words, count * to->stride * sizeof(uint32_t));
 		return;
@@ -102,14 +127,14 @@ static void copy_rows(const struct rows *rows, struct chunk *to, const struct ch
 		uint32_t *row = &to->words[i * to->stride];
 
 		memcpy(row, old, rows->n_columns * sizeof(*row));
-		for (unsigned m = 0; m < rows->n_metrics; m++)
-			store_value(to, row, m, chunk_value(from, old, m));
+		unpack_values(old + rows->n_columns, from->widths, values, rows->n_metrics);
+		pack_values(row + rows->n_columns, to->widths, values);
 	}
 }
 
-/* A private chunk in the place of old, which may be NULL, with room for values at position. */
+/* A private chunk in the place of old, which may be NULL, with room for a row at position. */
 static struct chunk *replace_chunk(struct rows *rows, struct chunk *old, size_t position,
-				   const uint64_t *values)
+				   struct widths widths)
 {
 	size_t number = position / CHUNK_ROWS;
 	struct chunk layout = { .refs = 1, .stride = rows->n_columns }, *chunk;
@@ -117,10 +142,11 @@ static struct chunk *replace_chunk(struct rows *rows, struct chunk *old, size_t 
 	layout.capacity = number ? CHUNK_ROWS : FIRST_CHUNK_ROWS;
 	while (!number && layout.capacity < MIN(rows->index.count + 1, CHUNK_ROWS))
 		layout.capacity *= 2;
+	layout.widths.present = widths.present | (old ? old->widths.present : 0);
+	layout.widths.wide = widths.wide | (old ? old->widths.wide : 0);
 	for (unsigned m = 0; m < rows->n_metrics; m++) {
 		layout.offset[m] = layout.stride;
-		layout.width[m] = MAX(width_of(values[m]), old ? old->width[m] : 0U);
-		layout.stride += layout.width[m];
+		layout.stride += (layout.widths.present >> m & 1) + (layout.widths.wide >> m & 1);
 	}
 	chunk = malloc(chunk_size(layout.capacity, layout.stride));
 	if (!chunk)
@@ -139,15 +165,10 @@ static struct chunk *replace_chunk(struct rows *rows, struct chunk *old, size_t 
 	return chunk;
 }
 
-static bool chunk_takes(const struct rows *rows, struct chunk *chunk, size_t slot,
-			const uint64_t *values)
+static bool chunk_takes(struct chunk *chunk, size_t slot, struct widths widths)
 {
-	static const uint64_t largest[] = { 0, UINT32_MAX, UINT64_MAX };
-	bool fits = slot < chunk->capacity && !refs_shared(&chunk->refs);
-
-	for (unsigned m = 0; m < rows->n_metrics; m++)
-		fits &= values[m] <= largest[chunk->width[m]];
-	return fits;
+	return slot < chunk->capacity && !(widths.present & ~chunk->widths.present) &&
+	       !(widths.wide & ~chunk->widths.wide) && !refs_shared(&chunk->refs);
 }
 
 /* Writes a row that is there, or the next one. A failure changes no row. */
@@ -155,21 +176,22 @@ static bool store_row(struct rows *rows, size_t position, const uint32_t *key,
 		      const uint64_t *values)
 {
 	size_t number = position / CHUNK_ROWS, slot = position % CHUNK_ROWS;
+	struct widths widths = widths_of(values, rows->n_metrics);
+	unsigned n_columns = rows->n_columns;
 	struct chunk *chunk;
 	uint32_t *row;
 
 	if (position >= INT32_MAX || !own_shelf(rows, number + 1))
 		return false;
 	chunk = number < rows->shelf->count ? rows->shelf->chunks[number] : NULL;
-	if (!chunk || !chunk_takes(rows, chunk, slot, values))
-		chunk = replace_chunk(rows, chunk, position, values);
+	if (!chunk || !chunk_takes(chunk, slot, widths))
+		chunk = replace_chunk(rows, chunk, position, widths);
 	if (!chunk)
 		return false;
 	row = &chunk->words[slot * chunk->stride];
-	for (unsigned c = 0; c < rows->n_columns; c++)
+	for (unsigned c = 0; c < n_columns; c++)
 		row[c] = key[c];
-	for (unsigned m = 0; m < rows->n_metrics; m++)
-		store_value(chunk, row, m, values[m]);
+	pack_values(row + n_columns, chunk->widths, values);
 	return true;
 }
 
@@ -195,10 +217,10 @@ static bool same_key(const struct rows *rows, const uint32_t *a, const uint32_t 
 	return true;
 }
 
-static bool search(const struct rows *rows, const uint32_t *key, struct index_probe *probe,
-		   uint32_t *position)
+static bool search(const struct rows *rows, const uint32_t *key, uint64_t hash,
+		   struct index_probe *probe, uint32_t *position)
 {
-	*probe = index_probe(&rows->index, rows_hash(rows, key));
+	*probe = index_probe(&rows->index, hash);
 	while (index_next(&rows->index, probe, position))
 		if (same_key(rows, rows_key(rows, *position), key))
 			return true;
@@ -214,25 +236,31 @@ bool rows_find(const struct rows *rows, const uint32_t *key, size_t *position)
 {
 	uint32_t id = rows->index.count;
 	struct index_probe probe;
-	bool found = same_key(rows, key, rows_lost_key) ? rows->has_lost
-							: search(rows, key, &probe, &id);
+	bool found = same_key(rows, key, rows_lost_key)
+			     ? rows->has_lost
+			     : search(rows, key, rows_hash(rows, key), &probe, &id);
 
 	*position = id;
 	return found;
+}
+
+static void get_values(const struct rows *rows, size_t position, uint64_t *values)
+{
+	if (position == rows->index.count)
+		memcpy(values, rows->lost, rows->n_metrics * sizeof(*values));
+	else
+		unpack_values(rows_key(rows, position) + rows->n_columns,
+			      rows->shelf->chunks[position / CHUNK_ROWS]->widths, values,
+			      rows->n_metrics);
 }
 
 void rows_get(const struct rows *rows, size_t position, struct row *row)
 {
 	const uint32_t *key = rows_key(rows, position);
 
-	for (unsigned c = 0; c < rows->n_columns; c++)
+	for (unsigned c = 0, n_columns = rows->n_columns; c < n_columns; c++)
 		row->key[c] = key[c];
-	if (position == rows->index.count)
-		memcpy(row->values, rows->lost, rows->n_metrics * sizeof(*row->values));
-	else
-		for (unsigned m = 0; m < rows->n_metrics; m++)
-			row->values[m] =
-				chunk_value(rows->shelf->chunks[position / CHUNK_ROWS], key, m);
+	get_values(rows, position, row->values);
 }
 
 static void add_to_lost(struct rows *rows, const uint64_t *values)
@@ -242,11 +270,16 @@ static void add_to_lost(struct rows *rows, const uint64_t *values)
 	rows->has_lost = true;
 }
 
+/* For totals that have wrapped around by adding values. */
 static const uint64_t *cut_to_fit(struct rows *rows, const uint64_t *values, uint64_t *cut)
 {
 	memset(cut, 0, METRICS_MAX * sizeof(*cut));
-	for (unsigned m = 0; m < rows->n_metrics; m++)
-		cut[m] = MIN(values[m], UINT64_MAX - rows->totals[m]);
+	for (unsigned m = 0; m < rows->n_metrics; m++) {
+		uint64_t before = rows->totals[m] - values[m];
+
+		cut[m] = MIN(values[m], UINT64_MAX - before);
+		rows->totals[m] = before + cut[m];
+	}
 	rows->overflowed = true;
 	return cut;
 }
@@ -259,13 +292,15 @@ static const uint64_t *admit(struct rows *rows, const uint32_t *key, const uint6
 	bool overflows = false;
 	uint64_t any = 0;
 
-	for (unsigned m = 0; m < n_metrics; m++)
-		overflows |= rows->totals[m] + values[m] < values[m];
-	if (overflows)
-		values = cut_to_fit(rows, values, cut);
 	for (unsigned m = 0; m < n_metrics; m++) {
-		rows->totals[m] += values[m];
-		any |= values[m];
+		uint64_t value = values[m];
+
+		overflows |= __builtin_add_overflow(rows->totals[m], value, &rows->totals[m]);
+		any |= value;
+	}
+	if (overflows) {
+		values = cut_to_fit(rows, values, cut);
+		any = widths_of(values, n_metrics).present;
 	}
 	if (any && same_key(rows, key, rows_lost_key)) {
 		add_to_lost(rows, values);
@@ -274,15 +309,17 @@ static const uint64_t *admit(struct rows *rows, const uint32_t *key, const uint6
 	return any ? values : NULL;
 }
 
-static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *values)
+static bool add_by_key(struct rows *rows, const uint32_t *key, uint64_t hash,
+		       const uint64_t *values)
 {
 	bool has_room = rows_index(rows) == 0;
 	struct index_probe probe;
 	uint32_t position;
 
-	if (search(rows, key, &probe, &position)) {
+	if (search(rows, key, hash, &probe, &position)) {
+		get_values(rows, position, rows->sums);
 		for (unsigned m = 0; m < rows->n_metrics; m++)
-			rows->sums[m] = rows_value(rows, position, m) + values[m];
+			rows->sums[m] += values[m];
 		return store_row(rows, position, key, rows->sums);
 	}
 	if (!has_room || !store_row(rows, rows->index.count, key, values))
@@ -291,15 +328,21 @@ static bool add_by_key(struct rows *rows, const uint32_t *key, const uint64_t *v
 	return true;
 }
 
-void rows_add(struct rows *rows, const uint32_t *key, const uint64_t *values)
+static void add_hashed(struct rows *rows, const uint32_t *key, uint64_t hash,
+		       const uint64_t *values)
 {
 	uint64_t cut[METRICS_MAX];
 	const uint64_t *taken = admit(rows, key, values, cut);
 
-	if (taken && !add_by_key(rows, key, taken)) {
+	if (taken && !add_by_key(rows, key, hash, taken)) {
 		add_to_lost(rows, taken);
 		rows->failures++;
 	}
+}
+
+void rows_add(struct rows *rows, const uint32_t *key, const uint64_t *values)
+{
+	add_hashed(rows, key, rows_hash(rows, key), values);
 }
 
 void rows_append(struct rows *rows, const uint32_t *key, const uint64_t *values)
@@ -319,12 +362,17 @@ void rows_append(struct rows *rows, const uint32_t *key, const uint64_t *values)
 
 void rows_add_all(struct rows *rows, const struct rows *other)
 {
-	struct row row = {};
+	uint64_t hashes[BATCH_ROWS], values[METRICS_MAX] = {};
 
-	for (size_t i = 0; i < rows_count(other); i++) {
-		if (i + PREFETCH_DISTANCE < other->index.count)
-			index_prefetch(&rows->index, hash_of_row(other, i + PREFETCH_DISTANCE));
-		rows_get(other, i, &row);
-		rows_add(rows, row.key, row.values);
+	for (size_t first = 0, count; first < rows_count(other); first += count) {
+		count = MIN(rows_count(other) - first, BATCH_ROWS);
+		for (size_t i = 0; i < count; i++) {
+			hashes[i] = rows_hash(other, rows_key(other, first + i));
+			index_prefetch(&rows->index, hashes[i]);
+		}
+		for (size_t i = 0; i < count; i++) {
+			get_values(other, first + i, values);
+			add_hashed(rows, rows_key(other, first + i), hashes[i], values);
+		}
 	}
 }

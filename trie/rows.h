@@ -6,16 +6,21 @@
 
 #define CHUNK_ROWS 1024
 
-/*
- * Rows side by side, so that an addition touches one cache line. A metric takes no word while it is
- * 0 in the whole chunk, and one until a value needs two. A shared chunk is copied before a write.
- */
+/* A bit for each metric. One takes no word while it is 0, and one until it needs two. */
+struct widths {
+	uint64_t present;
+	uint64_t wide;
+};
+
+_Static_assert(METRICS_MAX <= 64, "a word has a bit for each metric");
+
+/* Rows side by side, so that an addition touches one cache line. If shared, it is copied first. */
 struct chunk {
 	atomic_uint refs;
 	uint16_t capacity;
 	uint16_t stride; /* words in a row */
+	struct widths widths;
 	uint8_t offset[METRICS_MAX];
-	uint8_t width[METRICS_MAX];
 	uint32_t words[];
 };
 
@@ -86,9 +91,9 @@ static inline uint64_t chunk_value(const struct chunk *chunk, const uint32_t *ro
 {
 	const uint32_t *words = row + chunk->offset[metric];
 
-	if (chunk->width[metric] == 2)
+	if (chunk->widths.wide >> metric & 1)
 		return words[0] | (uint64_t)words[1] << 32;
-	return chunk->width[metric] ? words[0] : 0;
+	return chunk->widths.present >> metric & 1 ? words[0] : 0;
 }
 
 static inline uint64_t rows_value(const struct rows *rows, size_t position, unsigned metric)

@@ -7,6 +7,8 @@
 
 #include "base/array.h"
 
+#define READ_AHEAD_BYTES 1024
+
 struct journal {
 	struct journal_reader reader;
 	struct journal_state *state;
@@ -149,6 +151,7 @@ static int read_half(struct journal *journal, unsigned half)
 	for (size_t at = 0; at < end;) {
 		const struct record_head *record = (const void *)(bytes + at);
 
+		__builtin_prefetch(bytes + MIN(at + READ_AHEAD_BYTES, end));
 		if (record->kind == RECORD_TEXT)
 			texts_add(journal->texts, (const void *)record);
 		else

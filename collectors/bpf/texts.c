@@ -8,6 +8,7 @@
 
 #define CHUNK_BYTES (64 << 10)
 #define MANY_BYTES (2 << 20)
+#define RECENT_TEXTS 256
 
 struct chunk {
 	struct chunk *next;
@@ -31,7 +32,8 @@ struct set {
 struct texts {
 	struct set young;
 	struct set old;
-	size_t carried_bytes; /* of the young set, what only came over from the old */
+	size_t carried_bytes;		   /* of the young set, what only came over from the old */
+	struct entry recent[RECENT_TEXTS]; /* found since the last ageing; rows come in runs */
 };
 
 static void set_deinit(struct set *set)
@@ -135,10 +137,15 @@ static struct known_text *find_one(struct texts *texts, uint64_t id)
 
 struct known_text *texts_find(struct texts *texts, uint64_t id)
 {
-	struct known_text *known = find_one(texts, id);
+	struct entry *recent = &texts->recent[id % RECENT_TEXTS];
+	struct known_text *known;
 
+	if (recent->id == id && recent->known)
+		return recent->known;
+	known = find_one(texts, id);
 	if (known && known->record.base & TEXT_ID_BIT)
 		find_one(texts, known->record.base);
+	*recent = (struct entry){ id, known };
 	return known;
 }
 

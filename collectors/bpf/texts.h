@@ -11,8 +11,7 @@
 struct texts;
 
 struct known_text {
-	/* For whoever decodes it: a node, which holds while stamp is text_stamp() of its profile.
-	 */
+	/* For whoever decodes it: a node, good while stamp is text_stamp() of its profile. */
 	uint64_t stamp;
 	uint32_t node;
 	bool hidden;
@@ -21,7 +20,6 @@ struct known_text {
 
 struct texts *texts_create(void);
 void texts_destroy(struct texts *texts);
-DEFINE_CLEANUP(struct texts *, texts_destroy)
 
 /* Copies a record. Without memory it is dropped, and will not be found. */
 void texts_add(struct texts *texts, const struct text_record *record);
