@@ -7,6 +7,7 @@ base = declare_dependency(
     'clock.c',
     'escape.c',
     'index.c',
+    'sysctl.c',
     'units.c',
     'why.c',
     include_directories: top,

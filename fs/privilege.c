@@ -11,7 +11,7 @@
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 
-/* The systemd unit and iorfs(1) list the same. */
+/* The systemd unit and docs/security.md list the same. */
 static const struct {
 	uint64_t capabilities;
 	unsigned extra;

@@ -188,8 +188,7 @@ int upload_open(struct uploads *uploads, const char *name, const struct writer *
 	upload->refs = 1;
 	upload->writer = *writer;
 	upload->spool.fd = -1;
-	/* A shell closes a copy of a redirection before any byte is written, and ignores the error.
-	 */
+	/* A shell closes a copy of a redirection before it writes, and ignores the error. */
 	upload->result = -EINVAL;
 	pthread_mutex_init(&upload->lock, NULL);
 

@@ -16,8 +16,10 @@ __noinline __u32 long_latency_bucket(__u64 ns)
 	return bucket + (ns >= edge) + (ns >= 2 * edge && bucket < 27);
 }
 
-/* 1 if value, below 2^63, is at least edge. A branch would be mispredicted, and doubles the states
- * to verify. */
+/*
+ * 1 if value, below 2^63, is at least edge. A branch would be mispredicted, and doubles the states
+ * to verify.
+ */
 static __always_inline __u64 reaches(__u64 value, __u64 edge)
 {
 	__u64 sign = edge - 1 - value;

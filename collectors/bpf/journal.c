@@ -117,18 +117,27 @@ static int wait_for_programs(const struct journal *journal)
 	return bpf_map_update_elem(journal->barrier_fd, &key, &journal->barrier_inner_fd, BPF_ANY);
 }
 
+static int keep_texts(struct journal *journal)
+{
+	DEINIT(buffer_deinit) struct buffer ids = {};
+	struct bpf_link *const *iterator = journal->reader.held_texts;
+	int err = iterator ? object_iterate(*iterator, &ids) : 0;
+
+	for (size_t i = 0; !err && i < ids.len / sizeof(uint64_t); i++)
+		texts_find(journal->texts, ((const uint64_t *)ids.bytes)[i]);
+	return err;
+}
+
 /*
  * The seed changes with a swap, so each half holds texts of one seed. Those of the seed before the
  * last can then be named only by what keep_texts() finds, or by records up to this swap.
  */
 static void swap(struct journal *journal)
 {
-	const struct journal_reader *reader = &journal->reader;
 	uint64_t turn = journal->state->turn;
 	uint64_t seed = turn & ~TURN_EPOCH_MASK;
 
-	journal->ageing =
-		texts_are_many(journal->texts) && reader->keep_texts(reader->context) == 0;
+	journal->ageing = texts_are_many(journal->texts) && keep_texts(journal) == 0;
 	if (journal->ageing)
 		seed = new_seed(seed);
 	__atomic_store_n(&journal->state->turn, seed | ((turn + 1) & TURN_EPOCH_MASK),

@@ -12,13 +12,12 @@ struct journal_reader {
 	void (*record)(void *context, const struct record_head *record);
 	/* Optional: after the records of a half, 0 or 1, which no program is writing to. */
 	void (*half)(void *context, unsigned half);
-	/*
-	 * Texts are forgotten in time. Before that, this must texts_find() each id that a program
-	 * has kept from an earlier run, as for a call that is still under way. A failure puts the
-	 * forgetting off.
-	 */
-	int (*keep_texts)(void *context);
 	void *context;
+	/*
+	 * Texts are forgotten in time. Where programs keep an id from one run to the next, as for a
+	 * call that is under way, this is the link of an iterator that writes each such id.
+	 */
+	struct bpf_link *const *held_texts;
 };
 
 /* Between the object's load and its attachment. The object must outlive it. */

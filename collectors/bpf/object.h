@@ -11,8 +11,9 @@
  * Loading BPF programs, with one line for each failure. libbpf and the verifier stay silent unless
  * IORFS_DEBUG=bpf. Any thread.
  *
- *	object_prepare(why), x_bpf__open_opts(object_options()), scope_share(), object_load(),
- *	object_attach()
+ *	object_prepare(), x_bpf__open_opts(object_options()), object_load(), object_attach()
+ *
+ * A collector takes the first and the third step through scope_prepare() and scope_load().
  */
 int object_prepare(struct why *why);
 const struct bpf_object_open_opts *object_options(void);

@@ -46,8 +46,7 @@ __noinline __u64 path_of_pseudo(__u64 turn, __u64 file_address)
 	if (magic == SOCKFS_MAGIC)
 		return socket_id(turn, file_address);
 
-	/* Its name has no hash, and may share an inode with others: the operations tell the kind.
-	 */
+	/* With no hash to its name, and an inode that may be shared, the operations tell. */
 	dentry = KERNEL(file, f_path.dentry);
 	inode = KERNEL(file, f_inode);
 	id = hash_mix(text_seed(turn, FORM_PSEUDO) + (__u64)dentry, KERNEL(inode, i_ino));

@@ -13,8 +13,7 @@ struct vmlinux {
 	struct btf *parsed; /* by libbpf, only if types_init() could not */
 };
 
-/* Zeroed before, and with vmlinux_deinit() after a failure too. -EPROTO if nothing can parse them.
- */
+/* Zeroed before, and with vmlinux_deinit() after a failure too. -EPROTO if they cannot be read. */
 int vmlinux_init(struct vmlinux *vmlinux);
 void vmlinux_deinit(struct vmlinux *vmlinux);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/sysctl.h"
 #include "base/units.h"
 #include "collectors/bpf/object.h"
 #include "collectors/cpu/gate.skel.h"
@@ -61,7 +62,7 @@ struct cpu {
 
 static int parse_hz(const char *value, uint64_t *hz, struct why *why)
 {
-	long allowed = kernel_setting("perf_event_max_sample_rate", HZ_MAX);
+	long allowed = sysctl_number("kernel/perf_event_max_sample_rate", HZ_MAX);
 	int err = parse_number(value, 1, HZ_MAX, hz, why);
 
 	if (!err && *hz > (uint64_t)allowed)
@@ -113,16 +114,14 @@ static void add_sample(void *context, const struct perf_sample *sample)
 
 static int load_gate(struct cpu *cpu, struct scope *scope, struct why *why)
 {
-	int err = scope_share(scope, NULL, why);
+	int err = scope_prepare(scope, why);
 
 	if (err)
 		return err;
 	cpu->gate = gate_bpf__open_opts(object_options());
 	if (!cpu->gate)
 		return object_explain(-errno, "open the BPF programs", why);
-	err = scope_share(scope, cpu->gate->obj, why);
-	if (!err)
-		err = object_load(cpu->gate->skeleton, why);
+	err = scope_load(scope, cpu->gate->skeleton, why);
 	cpu->gate_fd = bpf_program__fd(cpu->gate->progs.cpu_gate);
 	return err;
 }

@@ -11,8 +11,7 @@
 
 /* Past this, or a quarter of the descriptors, one event for each CPU is the lesser load. */
 #define THREAD_SOURCES_MAX 8192
-/* A round finds the tasks that were born during the last one, of parents that it had not reached.
- */
+/* A round finds the tasks born during the last one, of parents that it had not reached. */
 #define ROUNDS_MAX 8
 
 enum gating {
@@ -242,8 +241,7 @@ static int attach(struct attachment *attachment, struct why *why)
 				   ? ATTACHED_TO_CGROUP
 				   : ATTACHED_TO_SYSTEM;
 	err = open_on_cpus(attachment, UNGATED, why);
-	/* The perf_event controller knows no cgroup until another one has been enabled in the tree.
-	 */
+	/* The perf_event controller knows no cgroup until the tree has enabled another one. */
 	if (err == -EOPNOTSUPP && attachment->mode == ATTACHED_TO_CGROUP) {
 		attachment->policy.cgroups_from_proc = true;
 		err = widen(attachment, why);
@@ -288,8 +286,7 @@ int attachment_revive(struct attachment *attachment, const struct cpu_mask *cpus
 	return err;
 }
 
-/* Only where the perf_event controller is built in, and on the v2 tree, is their id the right one.
- */
+/* Their id is right only where the perf_event controller is built in, and on the v2 tree. */
 static bool samples_can_tell_cgroups(void)
 {
 	struct perf_event_attr attr = ring_dummy_attr();

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/sysctl.h"
 
 /* Where RING_SAMPLE_TYPE puts the time: past the header, id, ip and task; before the CPU and id. */
 #define TIME_FROM_START_OF_SAMPLE 32
@@ -21,20 +22,10 @@ int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned l
 	return fd < 0 ? -errno : (int)fd;
 }
 
-long kernel_setting(const char *name, long fallback)
-{
-	CLEANUP(fclose) FILE *file = NULL;
-	char text[128];
-
-	snprintf(text, sizeof(text), "/proc/sys/kernel/%s", name);
-	file = fopen(text, "re");
-	return file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : fallback;
-}
-
 /* Debian's kernels have a level above 2, their default, at which CAP_PERFMON is not enough. */
 static int explain_denial(const char *name, struct why *why)
 {
-	long level = kernel_setting("perf_event_paranoid", 2);
+	long level = sysctl_number("kernel/perf_event_paranoid", 2);
 
 	return explain(
 		why, -EPERM,

@@ -23,8 +23,7 @@ struct ring {
 	uint64_t oldest_tail; /* the tail then */
 	uint64_t next_ns;     /* as of ring_peek() */
 
-	/* The same losses by two counts: the kernel writes a record of them only once it has room.
-	 */
+	/* The same losses by two counts: the kernel writes their record only once it has room. */
 	uint64_t lost_in_records;
 	uint64_t lost_in_counters;
 	bool was_full; /* since the counters were last read */
@@ -33,9 +32,6 @@ struct ring {
 int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags);
 /* What perf_event_open() has just failed with, for the event of that name. */
 int explain_refusal(const char *name, int err, struct why *why);
-/* A file of /proc/sys/kernel, or fallback. */
-long kernel_setting(const char *name, long fallback);
-
 /* An event that counts nothing, on the rings' clock. */
 struct perf_event_attr ring_dummy_attr(void);
 

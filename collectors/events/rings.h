@@ -22,8 +22,7 @@ struct rings {
 int rings_init(struct rings *rings, size_t bytes_each, struct why *why);
 void rings_deinit(struct rings *rings);
 
-/* Adds those that are missing, smaller if locked memory is short. Rings stay when their CPU goes.
- */
+/* Adds the missing ones, smaller if locked memory is short. Rings stay when their CPU goes. */
 int rings_cover(struct rings *rings, const struct cpu_mask *cpus, struct why *why);
 
 /* Learns of what the kernel has written since. It makes no system call. */

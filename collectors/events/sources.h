@@ -35,8 +35,7 @@ struct source_request {
 
 void sources_deinit(struct sources *sources);
 
-/* Opens and starts an event that writes to ring. -ESRCH or -ENODEV if its thread or CPU has gone.
- */
+/* Starts an event that writes to ring. -ESRCH or -ENODEV if its thread or CPU has gone. */
 int sources_open(struct sources *sources, const struct source_request *request, struct ring *ring,
 		 struct why *why);
 

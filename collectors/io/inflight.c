@@ -47,9 +47,7 @@ int inflight_open(struct scope *scope, const struct bpf_object *tracer, struct i
 	syscalls_fill_rules(programs->rodata->call_rules);
 	err = object_share_maps(programs->obj, tracer, why);
 	if (!err)
-		err = scope_share(scope, programs->obj, why);
-	if (!err)
-		err = object_load(programs->skeleton, why);
+		err = scope_load(scope, programs->skeleton, why);
 	if (!err)
 		err = object_attach(programs->skeleton, why);
 	if (!err)

@@ -103,17 +103,6 @@ static void take_recent(void *context, unsigned half)
 	*count = 0;
 }
 
-static int keep_texts(void *context)
-{
-	DEINIT(buffer_deinit) struct buffer ids = {};
-	struct io *io = context;
-	int err = object_iterate(io->programs->links.io_held_texts, &ids);
-
-	for (size_t i = 0; !err && i < ids.len / sizeof(uint64_t); i++)
-		texts_find(io->paths.texts, ((const uint64_t *)ids.bytes)[i]);
-	return err;
-}
-
 static void drain(void *state)
 {
 	struct io *io = state;
@@ -245,8 +234,8 @@ static int open_programs(struct io *io)
 
 static int load(struct io *io, struct why *why)
 {
-	const struct journal_reader reader = { take_record, take_recent, keep_texts, io };
-	int err = scope_share(io->env->scope, NULL, why);
+	struct journal_reader reader = { take_record, take_recent, io };
+	int err = scope_prepare(io->env->scope, why);
 
 	if (err)
 		return err;
@@ -254,9 +243,8 @@ static int load(struct io *io, struct why *why)
 	if (err)
 		return object_explain(err, "open the BPF programs", why);
 	syscalls_fill_rules(io->programs->rodata->call_rules);
-	err = scope_share(io->env->scope, io->programs->obj, why);
-	if (!err)
-		err = object_load(io->programs->skeleton, why);
+	reader.held_texts = &io->programs->links.io_held_texts;
+	err = scope_load(io->env->scope, io->programs->skeleton, why);
 	return err ? err : journal_open(io->programs->obj, &reader, &io->journal, why);
 }
 

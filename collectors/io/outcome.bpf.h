@@ -50,8 +50,7 @@ static __always_inline __u64 base_for_retry(const struct task_struct *task, stru
 {
 	struct call *call = &thread->call;
 
-	/* After an execve the old memory has gone; the new stack has a copy behind the environment.
-	 */
+	/* An execve frees the old memory; the new stack has a copy behind the environment. */
 	if (call->rule.kind == CALL_EXEC && result == 0)
 		call->arguments[call->rule.path % 8] =
 			call_argument(call, call->rule.detail) & AT_EMPTY_PATH ? 0

@@ -70,17 +70,10 @@ static int explain_missing_tracepoint(int err, struct why *why)
 	return err;
 }
 
-/* The programs keep no text from one run to the next. */
-static int keep_texts(void *context)
-{
-	(void)context;
-	return 0;
-}
-
 static int load(struct by_bpf *bpf, uint64_t min_ns, struct why *why)
 {
-	const struct journal_reader reader = { lock_reader_add, NULL, keep_texts, &bpf->reader };
-	int err = scope_share(bpf->env->scope, NULL, why);
+	const struct journal_reader reader = { lock_reader_add, NULL, &bpf->reader };
+	int err = scope_prepare(bpf->env->scope, why);
 
 	if (err)
 		return err;
@@ -89,9 +82,7 @@ static int load(struct by_bpf *bpf, uint64_t min_ns, struct why *why)
 		return object_explain(-errno, "open the BPF programs", why);
 	bpf->skeleton->rodata->min_ns = min_ns;
 	fill_roles(bpf->skeleton->rodata);
-	err = scope_share(bpf->env->scope, bpf->skeleton->obj, why);
-	if (!err)
-		err = object_load(bpf->skeleton->skeleton, why);
+	err = scope_load(bpf->env->scope, bpf->skeleton->skeleton, why);
 	if (err)
 		return explain_missing_tracepoint(err, why);
 	return journal_open(bpf->skeleton->obj, &reader, &bpf->journal, why);

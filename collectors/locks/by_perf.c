@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/sysctl.h"
 #include "collectors/events/cpus.h"
 #include "collectors/events/ring.h"
 #include "collectors/events/tracefs.h"
@@ -103,7 +104,8 @@ static void complete_time_spec(struct event_spec *spec, const struct lock_tracep
 		spec->attr.exclude_callchain_user = 1;
 		/* The kernel refuses more than its setting, where it could give less. */
 		spec->attr.sample_max_stack = (uint16_t)MIN(
-			kernel_setting("perf_event_max_stack", LOCK_SITE_FRAMES), LOCK_SITE_FRAMES);
+			sysctl_number("kernel/perf_event_max_stack", LOCK_SITE_FRAMES),
+			LOCK_SITE_FRAMES);
 	} else if (row->class == (row->begins ? LOCK_CLASS_FILE : LOCK_CLASS_FUTEX)) {
 		spec->attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		spec->attr.sample_regs_user = LOCK_ARGUMENTS_MASK;

@@ -21,8 +21,6 @@ static const char *const hook_names[HOOKS] = { "sched_exit", "kprobe", "sys_exit
 struct sched_programs {
 	struct sched_bpf *skeleton;
 	struct journal *journal;
-	void (*record)(void *context, const struct record_head *record);
-	void *context;
 	enum resume_hook hook;
 };
 
@@ -85,40 +83,18 @@ static void fill_sleeps(__u8 sleeps[CALLS])
 	}
 }
 
-static void pass_record(void *context, const struct record_head *record)
-{
-	const struct sched_programs *programs = context;
-
-	programs->record(programs->context, record);
-}
-
-static int keep_texts(void *context)
-{
-	const struct sched_programs *programs = context;
-	DEINIT(buffer_deinit) struct buffer ids = {};
-	int err = object_iterate(programs->skeleton->links.held_texts, &ids);
-
-	for (size_t at = 0; !err && at + sizeof(uint64_t) <= ids.len; at += sizeof(uint64_t)) {
-		uint64_t id;
-
-		memcpy(&id, ids.bytes + at, sizeof(id));
-		texts_find(journal_texts(programs->journal), id);
-	}
-	return err;
-}
-
 int sched_programs_load(const struct collector_env *env,
 			void (*record)(void *context, const struct record_head *record),
 			void *context, struct sched_programs **out, struct why *why)
 {
 	CLEANUP(sched_programs_destroy) struct sched_programs *programs = malloc(sizeof(*programs));
-	struct journal_reader reader = { pass_record, NULL, keep_texts, programs };
+	struct journal_reader reader = { record, NULL, context };
 	int err;
 
 	if (!programs)
 		return explain_oom(why);
-	*programs = (struct sched_programs){ .record = record, .context = context };
-	err = scope_share(env->scope, NULL, why);
+	*programs = (struct sched_programs){};
+	err = scope_prepare(env->scope, why);
 	if (err)
 		return err;
 	programs->skeleton = sched_bpf__open_opts(object_options());
@@ -126,12 +102,11 @@ int sched_programs_load(const struct collector_env *env,
 		return object_explain(-errno, "open the BPF programs", why);
 	syscalls_fill_rules((struct call_rule *)programs->skeleton->rodata->call_rules);
 	fill_sleeps((__u8 *)programs->skeleton->rodata->call_sleeps);
+	reader.held_texts = &programs->skeleton->links.held_texts;
 
 	err = choose_programs(programs, why);
 	if (!err)
-		err = scope_share(env->scope, programs->skeleton->obj, why);
-	if (!err)
-		err = object_load(programs->skeleton->skeleton, why);
+		err = scope_load(env->scope, programs->skeleton->skeleton, why);
 	if (!err)
 		err = journal_open(programs->skeleton->obj, &reader, &programs->journal, why);
 	if (!err)

@@ -4,7 +4,7 @@
 #include "collectors/bpf/kernel.bpf.h"
 #include "collectors/scope/state.h"
 
-/* The filter of every collector; scope_share() connects it. Tasks are typed pointers here. */
+/* The filter of every collector; scope_load() connects it. Tasks are typed pointers here. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);

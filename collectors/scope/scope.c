@@ -174,8 +174,7 @@ static int load(struct scope *scope, struct why *why)
 	return 0;
 }
 
-/* Forks must be followed from now on, even if no collector runs yet. One that starts will complain.
- */
+/* Forks must be followed even before a collector runs. One that starts reports a failure. */
 static void load_for_pids(struct scope *scope)
 {
 	if (names_pids(&scope->spec) && load(scope, NULL) < 0)
@@ -280,14 +279,19 @@ int scope_set(struct scope *scope, const struct scope_spec *spec, bool confined,
 	return 0;
 }
 
-int scope_share(struct scope *scope, struct bpf_object *object, struct why *why)
+int scope_prepare(struct scope *scope, struct why *why)
 {
 	GUARD(&scope->lock);
-	int err = load(scope, why);
 
-	if (!err && !object)
-		return object_prepare(why);
-	return err ? err : object_share_maps(object, scope->programs->obj, why);
+	return load(scope, why) ?: object_prepare(why);
+}
+
+/* No lock: once the scope's programs are loaded, they stay. */
+int scope_load(struct scope *scope, struct bpf_object_skeleton *skeleton, struct why *why)
+{
+	int err = object_share_maps(*skeleton->obj, scope->programs->obj, why);
+
+	return err ?: object_load(skeleton, why);
 }
 
 bool scope_has_direct_loads(struct scope *scope)

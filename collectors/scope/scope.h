@@ -58,15 +58,15 @@ int scope_check_within(struct scope *scope, const struct scope_spec *spec, struc
  */
 int scope_set(struct scope *scope, const struct scope_spec *spec, bool confined, struct why *why);
 
-struct bpf_object;
+struct bpf_object_skeleton;
 
-/*
- * Between the opening and the load of an object that includes scope.bpf.h. It says why if there is
- * no root or no BTF, so call it with NULL before the opening.
- */
-int scope_share(struct scope *scope, struct bpf_object *object, struct why *why);
+/* Before the opening of an object that includes scope.bpf.h. Fails without root or BTF. */
+int scope_prepare(struct scope *scope, struct why *why);
 
-/* After scope_share(): whether programs read kernel memory directly, or by a helper. */
+/* Loads that object, with the scope's maps in the place of its own. */
+int scope_load(struct scope *scope, struct bpf_object_skeleton *skeleton, struct why *why);
+
+/* After scope_prepare(): whether programs read kernel memory directly, or by a helper. */
 bool scope_has_direct_loads(struct scope *scope);
 
 /* For collectors without BPF: what a task must be, all at once, to be in the scope now. */

@@ -42,8 +42,7 @@ struct elf_file {
 	bool mapped;   /* handle is open */
 	int fd;
 	int handle;
-	/* A mapped file's first bytes, and what they were: its headers, and usually its build id.
-	 */
+	/* A mapped file's first bytes, and what they were: headers, and usually its build id. */
 	const char *mapping;
 	size_t mapping_size;
 	char start[ELF_START_SIZE];

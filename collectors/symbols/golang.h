@@ -3,6 +3,5 @@
 
 #include "collectors/symbols/symtab.h"
 
-/* Adds the functions in the table that Go's runtime needs, and strip therefore leaves (Go 1.18+).
- */
+/* Adds the functions in the table that Go's runtime needs, and so strip leaves (Go 1.18+). */
 int golang_add_functions(struct symtab *table, struct elf_file *file);

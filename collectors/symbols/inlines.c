@@ -180,8 +180,7 @@ static void list_units(struct inlines *inlines)
 	Dwarf_Die die;
 	uint8_t type;
 
-	/* Asking for the sub-DIE would make libdw open .dwo files, by paths that the binary names.
-	 */
+	/* Asked for the sub-DIE, libdw would open .dwo files, by paths that the binary names. */
 	while (may_go_on(inlines, STEPS_OF_UNIT) &&
 	       dwarf_get_units(inlines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0) {
 		inlines->memory += LIBDW_UNIT_BYTES;

@@ -13,8 +13,10 @@ struct region {
 	bool maybe_jit;
 };
 
-/* NULL if space is, or nothing is mapped there. hint, a region of this space or NULL, is tried
- * first. */
+/*
+ * NULL if space is, or nothing is mapped there. hint, a region of this space or NULL, is tried
+ * first.
+ */
 const struct region *space_region(const struct space *space, const struct region *hint,
 				  uint64_t address);
 struct jit *space_jit(const struct space *space);

@@ -130,8 +130,7 @@ static enum stack_end unwind_copy(struct walker *walker, const struct space *spa
 			return STACK_WHOLE;
 		if (!step(region, address, &rule, &stack, &registers))
 			return STACK_UNSURE;
-		/* Only a signal changes stacks, and only vfork() keeps its return address off it.
-		 */
+		/* Only a signal changes stacks; only vfork() returns through a register. */
 		if (rule.kind != RULE_SIGNAL &&
 		    registers.values[REGISTER_SP] < sp + (calling ? 1 : 0))
 			return STACK_UNSURE;

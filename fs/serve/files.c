@@ -178,8 +178,7 @@ void wake_pollers(struct server *server)
 
 static void write_ctl(struct job *job)
 {
-	/* Both, or a user could hand the descriptor to a setuid program, and choose what it says.
-	 */
+	/* Both, or a user could hand it to a setuid program, and choose what that says. */
 	bool trusted = job->info.fh & CTL_OPENED_BY_ROOT && fuse_req_ctx(job->req)->uid == 0;
 	struct why why = {};
 	int err = ctl_write(job->server->mount, job->bytes, trusted, &why);

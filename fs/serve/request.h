@@ -23,8 +23,7 @@ struct server {
 	LIST_HEAD(, handle) handles;
 };
 
-/* The state of an open file or directory that needs one. It is freed with the server at the latest.
- */
+/* The state of an open file or directory that needs one. Freed with the server at the latest. */
 struct handle {
 	LIST_ENTRY(handle) link;
 	struct buffer bytes; /* a directory's entries, or what "version" last gave */

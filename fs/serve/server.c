@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/sysctl.h"
 #include "fs/log.h"
 #include "fs/serve/request.h"
 #include "fs/upload.h"
@@ -36,19 +37,11 @@ __attribute__((format(printf, 2, 0))) static void on_message(enum fuse_log_level
 }
 
 /* 0 before Linux 6.15, which has no such settings. */
-static unsigned long fuse_setting(const char *path)
-{
-	CLEANUP(fclose) FILE *file = fopen(path, "re");
-	char text[32];
-
-	return file && fgets(text, sizeof(text), file) ? strtoul(text, NULL, 10) : 0;
-}
-
 /* The kernel settles it once for a mount. */
 static unsigned long request_timeout_s(void)
 {
-	unsigned long usual = fuse_setting("/proc/sys/fs/fuse/default_request_timeout");
-	unsigned long most = fuse_setting("/proc/sys/fs/fuse/max_request_timeout");
+	unsigned long usual = (unsigned long)sysctl_number("fs/fuse/default_request_timeout", 0);
+	unsigned long most = (unsigned long)sysctl_number("fs/fuse/max_request_timeout", 0);
 	unsigned long seconds = usual && most ? MIN(usual, most) : MAX(usual, most);
 
 	return seconds ? MAX(seconds, TIMEOUT_MIN_S) : 0;

@@ -247,8 +247,7 @@ void mountpoint_unmount(const struct mountpoint *mountpoint)
 	CLEANUP(close) int root = open_root(mountpoint->path);
 	struct pollfd connection = { mountpoint->fuse_fd };
 
-	/* In this order: once the connection has ended, its device number may be another mount's.
-	 */
+	/* In this order: once the connection ends, its device number may be another mount's. */
 	if (root >= 0 && device_of(root) == mountpoint->device && poll(&connection, 1, 0) == 0)
 		detach(root, mountpoint->path);
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Splits the command line. getopt_long() would take any prefix of a name, and tie up later names.
- */
+/* Splits the command line. getopt_long() takes any prefix of a name, which ties up later ones. */
 #include "fs/start/options.h"
 
 #include "base/array.h"
