@@ -42,7 +42,7 @@ enum field_kind {
 	FIELD_PATH,  /* "/var", "/log"; or "[socket]", "tcp", "127.0.0.1:80" */
 	FIELD_STACK, /* from root to leaf */
 
-	/* Not stored: the last frame of the path (without its slash) or stack in that column. */
+	/* Not stored: the last component of the path, or frame of the stack, in that column. */
 	FIELD_LEAF,
 };
 

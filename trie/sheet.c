@@ -55,6 +55,15 @@ void sheet_settle(struct sheet *sheet)
 	}
 }
 
+/* A frame is one component, but for a Unix socket's, which is a whole path. */
+static struct text last_component(struct text frame)
+{
+	const char *name = (const char *)memrchr(frame.bytes, '/', frame.len) + 1;
+	size_t len = frame.len - (size_t)(name - frame.bytes);
+
+	return len ? (struct text){ name, len } : frame;
+}
+
 struct text sheet_word(const struct sheet *sheet, uint32_t node, unsigned field)
 {
 	const struct schema *schema = sheet->schema;
@@ -64,9 +73,9 @@ struct text sheet_word(const struct sheet *sheet, uint32_t node, unsigned field)
 	if (field_is_word(&schema->fields[field]))
 		return name_at(trie, trie_word(trie, node, schema_level(schema, field)));
 	leaf = name_at(trie, node_at(trie, node).name ?: NAME_NONE);
-	if (leaf.len > 1 && frame_has_slash(leaf) &&
+	if (frame_has_slash(leaf) &&
 	    schema->fields[schema_chain(schema, schema->fields[field].column)].kind == FIELD_PATH)
-		return (struct text){ leaf.bytes + 1, leaf.len - 1 };
+		return last_component(leaf);
 	return leaf;
 }
 

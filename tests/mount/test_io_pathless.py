@@ -164,8 +164,10 @@ def test_both_ends_of_a_unix_socket_go_under_its_name(s):
         with listening.accept()[0] as server:
             s.write(s.inherit(client), DATA, 3)
             s.read(s.inherit(server), DATA, 9)
-            (name,) = {key.rsplit(" ", 1)[0] for key in s.run().paths()}
+            seen = s.run()
+    (name,) = {key.rsplit(" ", 1)[0] for key in seen.paths()}
     assert name.startswith("[socket];unix;") and name.endswith("/db.sock")
+    assert seen.mount.collapsed("type=socket/by=name/count.collapsed") == {"db.sock": 2}
 
 
 def test_a_socketpair_has_no_name(s):
