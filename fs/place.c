@@ -101,11 +101,30 @@ static void match_entry(void *context, const struct entry *entry)
 	}
 }
 
+/* The collector that would give a live directory this subdirectory, or NULL. */
+static const struct collector *collector_of(const struct question *question, const char *name)
+{
+	if (question->sources.count || question->fields ||
+	    (question->n_schemas &&
+	     !streq(question->schemas[0]->name, collector_at(0)->schemas[0]->name)))
+		return NULL;
+	for (size_t c = 0; c < collector_count(); c++)
+		for (size_t p = !c; p < COLLECTOR_PROFILES_MAX; p++)
+			if (collector_at(c)->schemas[p] &&
+			    streq(collector_at(c)->schemas[p]->name, name))
+				return collector_at(c);
+	return NULL;
+}
+
 /* Explains a near miss. The many other names that shells and editors try stay out of the log. */
 static int no_such_name(const struct question *question, char *name, struct why *why)
 {
+	const struct collector *collector = collector_of(question, name);
 	char *suffix = strrchr(name, '.');
 
+	if (collector)
+		return explain(why, -ENOENT, "the collector has not run yet: echo start %s > ctl",
+			       collector->name);
 	if (!question->fields && after_prefix(name, "by-"))
 		return explain(
 			why, -ENOENT,

@@ -70,7 +70,7 @@ static int parse_values(struct filter *filter, const char *typed, struct why *wh
 		if (value.len == 0)
 			return explain(
 				why, -ENOENT,
-				"%s= has an empty value: write %s for none, and %%2C for a comma",
+				"%s= has an empty value: write %%2F for a slash, %%2C for a comma, and %s for none",
 				filter->field, FRAME_NONE);
 		unescape(&filter->bytes, value);
 		filter->values[filter->n_values] =
