@@ -350,13 +350,15 @@ static void add_readings(struct summary *summary, const char *directory)
 				      chapter->schema->metrics[chapter->schema->main_metric].name);
 		add_reading(summary, readings[i].purpose);
 	}
+	buffer_add_string(begin_scratch(summary), "index.html");
+	add_reading(summary, "flame graphs");
 	path = begin_scratch(summary);
-	buffer_add_string(path, "index.html");
 	for (size_t i = 0; i < summary->report.count; i++)
 		if (summary->report.chapters[i].subdirectory)
-			buffer_printf(path, " %s/summary.txt",
+			buffer_printf(path, "%s%s/summary.txt", path->len ? " " : "",
 				      summary->report.chapters[i].subdirectory);
-	add_reading(summary, summary->report.count > 1 ? "each in full" : "flame graphs");
+	if (path->len)
+		add_reading(summary, "each in full");
 }
 
 static void add_section(struct summary *summary, const struct section *section)
