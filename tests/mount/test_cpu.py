@@ -9,13 +9,16 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, lacking, need, wait_for, workload
+from harness import IN_GUEST, NOBODY, lacking, need, wait_for, workload
 from hot import NO_FRAME_POINTERS, PROGRAMS, check_shares, matching
 
 STACKS = "cpu/by-stack/samples.collapsed"
 START = "start cpu hz=997"
 # Of the 100 that are due. A sample comes by the CPU's timer, which a shared CPU gives to others too.
 ENOUGH = 50
+# An emulated CPU misses ticks at 997 Hz. Tests of shares take as many samples there, more slowly.
+STEADY_HZ, STRETCH = (199, 5) if IN_GUEST else (997, 1)
+STEADY = f"start cpu hz={STEADY_HZ}"
 
 
 @pytest.fixture
@@ -27,6 +30,11 @@ def ticks_997(monkeypatch):
 @pytest.fixture
 def ticks_199(monkeypatch):
     monkeypatch.setenv("SPIN_TICK_US", str(10**6 // 199))
+
+
+@pytest.fixture
+def ticks_steady(monkeypatch):
+    monkeypatch.setenv("SPIN_TICK_US", str(10**6 // STEADY_HZ))
 
 
 def hot():
@@ -50,9 +58,10 @@ def profile(iorfs, command, start=START):
 
 
 @pytest.mark.parametrize("language", PROGRAMS)
+@pytest.mark.usefixtures("ticks_steady")
 def test_a_hot_function_has_its_whole_stack_and_its_share(iorfs, language):
     program = PROGRAMS[language]
-    mount = profile(iorfs, [*program.command(), 800])
+    mount = profile(iorfs, [*program.command(), 800 * STRETCH], STEADY)
     check_shares(mount.collapsed(STACKS), program, at_least=600)
     assert mount.losses() == {}
 
@@ -146,12 +155,13 @@ def test_a_binary_that_was_deleted_or_replaced_keeps_its_names(iorfs, change):
     assert matching(mount.collapsed(STACKS), "^lives;_start;.*;before_exec") > ENOUGH
 
 
-@pytest.mark.usefixtures("ticks_997")
+@pytest.mark.usefixtures("ticks_steady")
 def test_a_binary_in_other_namespaces_is_the_one_that_ran(iorfs):
     (iorfs.dir / "inside").mkdir()
     shutil.copy(workload("lives"), iorfs.dir / "inside/program")
-    script = f"mount -t tmpfs none inside; cp {hot()} inside/program; inside/program 800"
-    mount = profile(iorfs, ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", script])
+    script = f"mount -t tmpfs none inside; cp {hot()} inside/program; inside/program $0"
+    command = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, 800 * STRETCH]
+    mount = profile(iorfs, command, STEADY)
     check_shares(mount.collapsed(STACKS), PROGRAMS["c"], at_least=600)
 
 
@@ -172,8 +182,8 @@ def test_it_follows_a_process_through_a_setuid_program(iorfs):
 
 def test_a_binary_that_100_processes_map_is_loaded_once(iorfs):
     program = workload("hot", "-static")
-    process = iorfs.gated(f"for i in {{1..100}}; do {program} 12; done")
-    mount = watch(iorfs, process)
+    process = iorfs.gated(f"for i in {{1..100}}; do {program} {12 * STRETCH}; done")
+    mount = watch(iorfs, process, STEADY)
     process.finish()
     assert len(mount.table("cpu/module=hot/by=pid/table.tsv")) >= 95
     # Beside it: two shells, and their loader and libraries; the vDSO.

@@ -307,14 +307,17 @@ static void remappers(void)
 /* Each nap is a first for its thread's name, so no two can be summed. */
 static void aliases(void)
 {
-	long switches = voluntary_switches();
+	long switches = voluntary_switches(), us = 10;
 	char name[32];
 
 	prctl(PR_SET_TIMERSLACK, 1);
 	for (long i = argument(0); i > 0; i--) {
 		snprintf(name, sizeof(name), "n%ld", i);
 		prctl(PR_SET_NAME, name);
-		nap(10);
+		/* On a slow CPU a short nap is over before it begins. */
+		for (long before = voluntary_switches(); nap(us), voluntary_switches() == before;)
+			us += 10;
+		us -= us > 10;
 	}
 	printf("%ld\n", voluntary_switches() - switches);
 }
