@@ -36,8 +36,7 @@ __attribute__((format(printf, 2, 0))) static void on_message(enum fuse_log_level
 		log_line("%.*s", (int)strcspn(line, "\n"), line);
 }
 
-/* 0 before Linux 6.15, which has no such settings. */
-/* The kernel settles it once for a mount. */
+/* The kernel settles it once for a mount. 0 before Linux 6.15, which has no such settings. */
 static unsigned long request_timeout_s(void)
 {
 	unsigned long usual = (unsigned long)sysctl_number("fs/fuse/default_request_timeout", 0);
