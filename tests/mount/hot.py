@@ -7,6 +7,7 @@ from typing import NamedTuple
 from harness import ROOT, need, workload
 
 NO_FRAME_POINTERS = "-O2 -fomit-frame-pointer"
+IN_JS = r"[^;]*hot_node\.js[^;]*_\[j\]"
 
 
 class Program(NamedTuple):
@@ -39,8 +40,8 @@ PROGRAMS = {
     "node": Program(
         lambda: [need("node"), "--perf-basic-prof", "--interpreted-frames-native-stack"]
         + [ROOT / "tests/workloads/hot_node.js"],
-        r"node::Start.*main [^;]*hot_node\.js[^;]*_\[j\];.*compare [^;]*hot_node\.js[^;]*_\[j\]",
-        r"node::Start.*main [^;]*hot_node\.js[^;]*_\[j\];.*beside [^;]*hot_node\.js[^;]*_\[j\]",
+        rf"node::Start.*main {IN_JS};.*compare {IN_JS};.*spin {IN_JS}",
+        rf"node::Start.*main {IN_JS};.*beside {IN_JS};.*spin {IN_JS}",
     ),
 }
 

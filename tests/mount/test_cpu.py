@@ -130,7 +130,9 @@ def test_a_library_at_the_address_of_a_closed_one_has_its_own_names(iorfs):
 
 def test_processes_that_live_for_less_than_a_period_get_their_share(iorfs):
     mount = profile(iorfs, [workload("lives"), "brief", 400], "start cpu hz=99")
-    assert 45 < matching(mount.collapsed(STACKS), ";main;.*briefly") < 130
+    due = int(mount.result.stdout) * 99 / 10**6
+    assert due > 79
+    assert 0.57 < matching(mount.collapsed(STACKS), ";main;.*briefly") / due < 1.6
 
 
 @pytest.mark.usefixtures("ticks_997")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import frames, wait_for, workload
+from harness.machine import PATIENCE
 
 MS = 1_000_000
 OFFCPU = ("--collect", "offcpu")
@@ -295,7 +296,7 @@ def test_a_sleeping_kernel_lock_is_a_lock(iorfs):
 
 def test_a_stack_keeps_its_names_after_the_program_has_gone(iorfs):
     shutil.copy(waiter()[0], iorfs.dir / "gone")
-    mount = iorfs.command("./gone naps 1 500000; rm gone", *OFFCPU)
+    mount = iorfs.command(f"./gone naps 1 {500_000 * PATIENCE}; rm gone", *OFFCPU)
     assert mount.total(f"{NAPS}/stack=take_naps/by-stack/count.collapsed") == 1
 
 

@@ -7,21 +7,23 @@ function cpuUs() {
   return user + system;
 }
 
-function compare() {
+function spin(us) {
   let sum = 0;
-  for (const end = cpuUs() + 3 * quarterUs; cpuUs() < end; )
+  for (const end = cpuUs() + us; cpuUs() < end; )
     for (let i = 0; i < 200000; i++) sum ^= i;
   return sum;
+}
+
+function compare() {
+  return spin(3 * quarterUs);
 }
 
 function beside() {
-  let sum = 0;
-  for (const end = cpuUs() + quarterUs; cpuUs() < end; )
-    for (let i = 0; i < 200000; i++) sum ^= i;
-  return sum;
+  return spin(quarterUs);
 }
 
 function main() {
+  spin(2 * quarterUs); // the compiler's threads use the same clock, so let them finish
   beside();
   [2, 1].sort(compare);
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,15 +75,26 @@ static __attribute__((noinline)) void briefly(void)
 	spin_us(2000);
 }
 
+/* Prints the microseconds of CPU time that they spent in briefly(). */
 static int have_brief_children(int count)
 {
+	long *spent_us = mmap(NULL, sizeof(*spent_us), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (spent_us == MAP_FAILED)
+		return 1;
 	while (count--) {
 		if (fork() == 0) {
+			long began_us = thread_cpu_us(), ended_us;
+
 			briefly();
+			ended_us = thread_cpu_us();
+			*spent_us += ended_us - began_us;
 			_exit(0);
 		}
 		wait(NULL);
 	}
+	printf("%ld\n", *spent_us);
 	return 0;
 }
 
