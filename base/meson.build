@@ -8,6 +8,7 @@ base = declare_dependency(
     'escape.c',
     'index.c',
     'sysctl.c',
+    'tracefs.c',
     'units.c',
     'why.c',
     include_directories: top,

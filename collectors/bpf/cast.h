@@ -8,3 +8,6 @@ enum cast_mark {
 	CAST_TO_dentry,
 	CAST_END,
 };
+
+/* Likewise for 0 or 1. */
+#define MARK_HOOK_IS_PERF 0x10ca57ff

@@ -214,6 +214,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned __state;
 	unsigned flags;
+	unsigned short migration_disabled;
 	int exit_state;
 	int pid;
 	int tgid;

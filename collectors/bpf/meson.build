@@ -23,6 +23,7 @@ bpf_skeleton = { 'command': [files('skeleton'), bpftool, '@INPUT@', '@OUTPUT@'] 
 bpf = declare_dependency(
   link_with: static_library(
     'bpf-shared',
+    'hooks.c',
     'journal.c',
     'object.c',
     'path.c',

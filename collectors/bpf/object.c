@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "collectors/bpf/hooks.h"
 #include "collectors/bpf/sections.h"
 
 #define LOAD_DESCRIPTORS 24
@@ -52,6 +53,18 @@ static int prepare_libbpf(void)
 	if (access(excerpt.path, R_OK) == 0)
 		excerpt.options.btf_custom_path = excerpt.path;
 	return 0;
+}
+
+int object_prepare_hooks(bool raw_are_preemptible, struct why *why)
+{
+	static bool prepared;
+	GUARD(&excerpt.lock);
+
+	if (!prepared) {
+		hooks_choose(raw_are_preemptible);
+		prepared = sections_register_hooks() == 0;
+	}
+	return prepared ? 0 : explain_oom(why);
 }
 
 const struct bpf_object_open_opts *object_options(void)

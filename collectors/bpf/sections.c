@@ -9,6 +9,13 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "collectors/bpf/cast.h"
+#include "collectors/bpf/hooks.h"
+
+enum {
+	RAW_HOOK,
+	PERF_HOOK,
+	FIRST_PLAIN
+};
 
 static const struct section {
 	const char *name;
@@ -16,6 +23,8 @@ static const struct section {
 	enum bpf_attach_type attach_type;
 	uint32_t flags;
 } sections[] = {
+	[RAW_HOOK] = { "hook/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP },
+	[PERF_HOOK] = { "hook/", BPF_PROG_TYPE_TRACEPOINT },
 	{ "tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP },
 	{ "iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER },
 	{ "iter.s/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, BPF_F_SLEEPABLE },
@@ -71,7 +80,7 @@ static void link_cast(struct bpf_insn *insn)
 		insn->src_reg = BPF_PSEUDO_KFUNC_CALL;
 }
 
-static int link_casts(struct bpf_program *program)
+static int link_marks(struct bpf_program *program)
 {
 	size_t count = bpf_program__insn_cnt(program);
 	CLEANUP(free) struct bpf_insn *insns = calloc(count, sizeof(*insns));
@@ -79,19 +88,23 @@ static int link_casts(struct bpf_program *program)
 	if (!insns)
 		return -ENOMEM;
 	memcpy(insns, bpf_program__insns(program), count * sizeof(*insns));
-	for (size_t i = 0; i < count; i++)
-		link_cast(&insns[i]);
+	for (struct bpf_insn *insn = insns; insn < insns + count; insn++) {
+		if (insn->code == (BPF_ALU64 | BPF_MOV | BPF_K) && insn->imm == MARK_HOOK_IS_PERF)
+			insn->imm = hooks_use_perf();
+		link_cast(insn);
+	}
 	return bpf_program__set_insns(program, insns, count);
 }
 
 static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *options, long row)
 {
 	const struct section *section = &sections[row];
-	const char *target = bpf_program__section_name(program) + strlen(section->name);
 
 	options->attach_prog_fd = 0;
 	options->prog_flags |= section->flags;
 	if (section->type == BPF_PROG_TYPE_TRACING) {
+		const char *target = strrchr(bpf_program__section_name(program), '/') + 1;
+
 		options->attach_btf_id =
 			section->attach_type == BPF_TRACE_ITER
 				? vmlinux_find(kernel, BTF_KIND_FUNC, "bpf_iter_", target)
@@ -99,30 +112,45 @@ static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *
 		if (!options->attach_btf_id)
 			return -ESRCH;
 	}
-	return link_casts(program);
+	return link_marks(program);
 }
 
 static int attach(const struct bpf_program *program, long row, struct bpf_link **link)
 {
-	*link = sections[row].attach_type == BPF_TRACE_ITER
-			? bpf_program__attach_iter(program, NULL)
-			: bpf_program__attach_trace(program);
+	const char *target = bpf_program__section_name(program) + strlen(sections[row].name);
+
+	if (row == PERF_HOOK)
+		*link = hooks_attach_by_perf(program, target);
+	else if (sections[row].attach_type == BPF_TRACE_ITER)
+		*link = bpf_program__attach_iter(program, NULL);
+	else
+		*link = bpf_program__attach_trace(program);
 	return *link ? 0 : -errno;
+}
+
+static int register_row(size_t row)
+{
+	const struct section *section = &sections[row];
+	bool attaches = section->type == BPF_PROG_TYPE_TRACING || row == PERF_HOOK;
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)row, .prog_setup_fn = set_up,
+		    .prog_prepare_load_fn = prepare_load,
+		    .prog_attach_fn = attaches ? attach : NULL);
+	int id = libbpf_register_prog_handler(section->name, section->type, section->attach_type,
+					      &handler);
+
+	return MIN(id, 0);
 }
 
 int sections_register(void)
 {
-	for (size_t row = 0; row < ARRAY_SIZE(sections); row++) {
-		const struct section *section = &sections[row];
-		LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = (long)row,
-			    .prog_setup_fn = set_up, .prog_prepare_load_fn = prepare_load,
-			    .prog_attach_fn =
-				    section->type == BPF_PROG_TYPE_TRACING ? attach : NULL);
-		int id = libbpf_register_prog_handler(section->name, section->type,
-						      section->attach_type, &handler);
+	int err = 0;
 
-		if (id < 0)
-			return id;
-	}
-	return 0;
+	for (size_t row = FIRST_PLAIN; !err && row < ARRAY_SIZE(sections); row++)
+		err = register_row(row);
+	return err;
+}
+
+int sections_register_hooks(void)
+{
+	return register_row(hooks_use_perf() ? PERF_HOOK : RAW_HOOK);
 }

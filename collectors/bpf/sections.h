@@ -10,6 +10,8 @@
 
 /* Once, before any object is opened. */
 int sections_register(void);
+/* Once, after hooks_choose(). libbpf may move the handlers, so no open object may use one. */
+int sections_register_hooks(void);
 
 /* Where the handlers look ids up, until the next call. Only one object may load at a time. */
 void sections_use(const struct vmlinux *vmlinux);

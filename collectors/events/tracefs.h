@@ -1,14 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/tracefs.h"
 #include "collectors/events/events.h"
-
-/*
- * The root of a tracefs, or -errno: the machine's if it has one mounted, else one that is attached
- * nowhere and goes with the descriptor.
- */
-int tracefs_open(struct why *why);
 
 /*
  * Makes spec sample each hit of a tracepoint, with its raw data. name is "SYSTEM:NAME", and is

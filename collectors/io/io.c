@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "collectors/bpf/hooks.h"
 #include "collectors/bpf/journal.h"
 #include "collectors/bpf/syscalls.h"
 #include "collectors/io/inflight.h"
@@ -311,8 +312,9 @@ static void status(void *state, struct buffer *out)
 {
 	struct io *io = state;
 
-	buffer_printf(out, "variant %s\n",
-		      scope_has_direct_loads(io->env->scope) ? "direct-loads" : "probe-read");
+	buffer_printf(out, "variant %s\nhooks %s\n",
+		      scope_has_direct_loads(io->env->scope) ? "direct-loads" : "probe-read",
+		      hooks_name());
 	if (io->stacks)
 		stacks_status(io->stacks, out);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #pragma once
 
+#include "collectors/bpf/hook.bpf.h"
 #include "collectors/io/outcome.bpf.h"
 #include "collectors/stacks/stacks.bpf.h"
 
@@ -55,27 +56,28 @@ static __always_inline void name_at_entry(__u64 turn, const struct task_struct *
 			path_of_fd(turn, files, fs, call_argument(call, call->rule.source), false);
 }
 
-SEC("tp_btf/sys_enter")
+SEC("hook/raw_syscalls/sys_enter")
 int io_enter(__u64 *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = (void *)context[0];
 	enum scope_verdict verdict = scope_judge(task);
+	const struct pt_regs *regs;
 	struct thread *thread;
 	__u64 turn, identity;
 	__u32 index, choice;
 
 	if (verdict == SCOPE_OUT)
-		return 0;
-	index = call_index(task, regs, context[1]) % CALLS;
+		return HOOK_DONE;
+	regs = hook_regs(context);
+	index = call_index(task, regs, hook_entry_number(context)) % CALLS;
 	if (unlikely(verdict == SCOPE_IN_FROM_EXEC) && call_rules[index].kind != CALL_EXEC)
-		return 0;
+		return HOOK_DONE;
 	choice = settings.chosen[index];
 	thread = thread_of(task, bpf_get_current_task(), true);
 	if (unlikely(!thread)) {
 		if (choice != CALL_IGNORED)
 			__sync_fetch_and_add(&losses.no_thread_state, 1);
-		return 0;
+		return HOOK_DONE;
 	}
 
 	if (choice != CALL_IGNORED)
@@ -84,7 +86,7 @@ int io_enter(__u64 *context)
 	    (choice == CALL_CHOSEN_FOR_FILES && call_maps_no_file(&thread->call))) {
 		thread->entered_ns = bpf_ktime_get_ns();
 		thread->phase = THREAD_TIMED;
-		return 0;
+		return HOOK_DONE;
 	}
 	turn = journal_turn();
 	identity = identity_fingerprint(turn, task);
@@ -95,7 +97,7 @@ int io_enter(__u64 *context)
 	thread->era = settings.era;
 	thread->entered_ns = bpf_ktime_get_ns();
 	thread->phase = THREAD_TRACED;
-	return 0;
+	return HOOK_DONE;
 }
 
 static __always_inline void add_to_lost(const struct io_row *row)
@@ -233,7 +235,7 @@ static __always_inline void file_call(const struct task_struct *task, struct thr
 	}
 }
 
-SEC("tp_btf/sys_exit")
+SEC("hook/raw_syscalls/sys_exit")
 int io_exit(__u64 *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -242,22 +244,22 @@ int io_exit(__u64 *context)
 	__u8 phase;
 
 	if (!thread)
-		return 0;
+		return HOOK_DONE;
 	phase = thread->phase;
 	thread->phase = THREAD_OUTSIDE;
 	if (phase != THREAD_TRACED)
-		return 0;
+		return HOOK_DONE;
 	now_ns = bpf_ktime_get_ns();
 	if (likely(thread->era == settings.era) || is_still_wanted(thread->call.index))
-		file_call(task, thread, context[1], now_ns);
-	return 0;
+		file_call(task, thread, hook_exit_result(context), now_ns);
+	return HOOK_DONE;
 }
 
-SEC("raw_tp/sched_process_exit")
-int io_thread_exit(__u64 *context)
+SEC("hook/sched/sched_process_exit")
+int io_thread_exit(void *context UNUSED)
 {
-	thread_forget(context[0]);
-	return 0;
+	thread_forget(bpf_get_current_task());
+	return HOOK_DONE;
 }
 
 /* Lists the text ids that calls under way will name when they end. */

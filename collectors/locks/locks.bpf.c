@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #include "collectors/bpf/call.bpf.h"
+#include "collectors/bpf/hook.bpf.h"
 #include "collectors/locks/send.bpf.h"
 
 /*
@@ -157,7 +158,7 @@ static __always_inline void waits_identify(__u64 turn, struct waits *waits,
 	waits->key.identity = identity_of(turn, task);
 }
 
-SEC("tp_btf/sys_enter")
+SEC("hook/raw_syscalls/sys_enter")
 int entered(__u64 *context)
 {
 	struct arguments arguments;
@@ -165,26 +166,26 @@ int entered(__u64 *context)
 	struct thread *thread;
 	enum purpose purpose;
 
-	if (likely(!may_have_role(context[1])))
-		return 0;
+	if (likely(!may_have_role(hook_entry_number(context))))
+		return HOOK_DONE;
 	task = bpf_get_current_task_btf();
-	purpose = read_call(task, (void *)context[0], context[1], &arguments);
+	purpose = read_call(task, hook_regs(context), hook_entry_number(context), &arguments);
 	if (purpose == PURPOSE_NONE || !scope_holds(task))
-		return 0;
+		return HOOK_DONE;
 	/* If it fails, the call's end counts that. */
 	thread = thread_create(task);
 	if (!thread)
-		return 0;
+		return HOOK_DONE;
 	thread->own_waker = WAKER_NONE;
 	if (purpose == PURPOSE_FUTEX_WAKE)
-		return 0;
+		return HOOK_DONE;
 	thread->waker = WAKER_NONE;
 	thread->in_futex = purpose == PURPOSE_FUTEX_WAIT;
 	thread->sleeps = task_sleeps(task);
 	thread->began_ns = bpf_ktime_get_ns();
 	barrier();
 	WRITE_ONCE(thread->uncounted_ns, thread->began_ns);
-	return 0;
+	return HOOK_DONE;
 }
 
 /* Ends the current thread's call. true if it was a wait, which is left in thread->waits. */
@@ -222,25 +223,24 @@ __noinline int end_call(struct thread *thread, long result)
 	return true;
 }
 
-SEC("tp_btf/sys_exit")
+SEC("hook/raw_syscalls/sys_exit")
 int returned(__u64 *context)
 {
-	const struct pt_regs *regs = (void *)context[0];
 	struct task_struct *task;
 	struct thread *thread;
 	__u64 turn;
 
-	if (likely(!may_have_role(regs->orig_ax)))
-		return 0;
+	if (likely(!may_have_role(hook_exit_number(context))))
+		return HOOK_DONE;
 	task = bpf_get_current_task_btf();
 	thread = thread_of(task);
-	if (!end_call(thread, context[1]) || !thread)
-		return 0;
+	if (!end_call(thread, hook_exit_result(context)) || !thread)
+		return HOOK_DONE;
 	turn = journal_turn();
 	waits_identify(turn, &thread->waits, task);
 	waits_end(turn, &thread->waits, NULL, thread->waits.time_ns - thread->began_ns,
 		  thread->waker);
-	return 0;
+	return HOOK_DONE;
 }
 
 /* The id of a record of the current thread's stack, for a wait that has lasted from began_ns. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#include "collectors/bpf/hook.bpf.h"
 #include "collectors/sched/wait.bpf.h"
 
 #define CENSUS_GAP_NS 10000000
@@ -146,10 +147,10 @@ int forked(__u64 *context)
 }
 
 /* A command enters the scope here, and a name changes. */
-SEC("tp_btf/sched_process_exec")
-int executed(__u64 *context)
+SEC("hook/sched/sched_process_exec")
+int executed(void *context UNUSED)
 {
-	struct task_struct *task = (void *)context[0];
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = watched_thread(task);
 	__u64 turn = journal_turn(), now_ns = bpf_ktime_get_ns();
 	bool in_scope = scope_holds(task);
@@ -158,26 +159,26 @@ int executed(__u64 *context)
 		thread_watch(turn, task, now_ns);
 	else if (thread && !in_scope)
 		thread_report(turn, thread, process_start_ns(task), now_ns, true);
-	return 0;
+	return HOOK_DONE;
 }
 
 /* It comes before the parent can know, so a read after wait(2) has the whole life. */
-SEC("tp_btf/sched_process_exit")
-int exited(__u64 *context)
+SEC("hook/sched/sched_process_exit")
+int exited(void *context UNUSED)
 {
-	struct task_struct *task = (void *)context[0];
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
 	__u64 turn = journal_turn();
 
 	if (!thread)
-		return 0;
+		return HOOK_DONE;
 	finish_last_wait(thread);
 	if (!thread->watched)
-		return 0;
+		return HOOK_DONE;
 	if (scope_holds(task))
 		thread->identity = identity_of(turn, task);
 	thread_report(turn, thread, process_start_ns(task), bpf_ktime_get_ns(), true);
-	return 0;
+	return HOOK_DONE;
 }
 
 /* A sleeping thread can be moved into the scope, or out of it. */

@@ -24,14 +24,19 @@ int find_ourselves(void *context UNUSED)
 }
 
 /* It comes before the child first runs. */
-SEC("raw_tp/sched_process_fork")
-int scope_fork(__u64 *context)
+__noinline int mark_child(__u64 parent_address, __u64 child_address)
 {
-	const struct task_struct *parent = (void *)context[0], *child = (void *)context[1];
+	const struct task_struct *parent = (void *)parent_address, *child = (void *)child_address;
 	struct scope_state *state = map_slot(&scope_state, 0);
 	__u32 from, to;
 
-	if (!state || KERNEL(child, pid) != KERNEL(child, tgid))
+	if (!state)
+		return 0;
+	/* The kernel pins a program to its CPU only where it could be preempted. */
+	if (!state->probes_are_atomic && !(bpf_core_field_exists(parent->migration_disabled) &&
+					   KERNEL(parent, migration_disabled)))
+		state->probes_are_atomic = true;
+	if (KERNEL(child, pid) != KERNEL(child, tgid))
 		return 0;
 	from = scope_pid(parent);
 	to = scope_pid(child);
@@ -40,16 +45,43 @@ int scope_fork(__u64 *context)
 	return 0;
 }
 
-SEC("raw_tp/sched_process_exec")
-int scope_exec(__u64 *context)
+__noinline int mark_exec(__u64 task)
 {
 	struct scope_state *state = map_slot(&scope_state, 0);
 	__u8 *marks;
 
 	if (!state)
 		return 0;
-	marks = &state->marks[scope_pid((void *)context[0]) % SCOPE_PID_LIMIT];
+	marks = &state->marks[scope_pid((void *)task) % SCOPE_PID_LIMIT];
 	if (*marks & MARK_BEFORE_EXEC)
 		*marks &= ~MARK_BEFORE_EXEC;
 	return 0;
+}
+
+/*
+ * Each runs twice. The kernel skips a program whose last run on that CPU was preempted, and a hook
+ * of hooks.h would not be given the child.
+ */
+SEC("raw_tp/sched_process_fork")
+int scope_fork(__u64 *context)
+{
+	return mark_child(context[0], context[1]);
+}
+
+SEC("raw_tp/sched_process_fork")
+int scope_fork_again(__u64 *context)
+{
+	return mark_child(context[0], context[1]);
+}
+
+SEC("raw_tp/sched_process_exec")
+int scope_exec(__u64 *context)
+{
+	return mark_exec(context[0]);
+}
+
+SEC("raw_tp/sched_process_exec")
+int scope_exec_again(__u64 *context)
+{
+	return mark_exec(context[0]);
 }

@@ -125,6 +125,21 @@ static void unload(struct scope *scope)
 	scope->programs = NULL;
 }
 
+static void *do_nothing(void *none)
+{
+	return none;
+}
+
+/* A new thread makes scope_fork() run, which sees whether it can be preempted. */
+static int choose_hooks(const struct scope *scope, struct why *why)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, do_nothing, NULL) == 0)
+		pthread_join(thread, NULL);
+	return object_prepare_hooks(!scope->state->probes_are_atomic, why);
+}
+
 static int start_programs(struct scope *scope, struct why *why)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run);
@@ -147,7 +162,7 @@ static int start_programs(struct scope *scope, struct why *why)
 	err = bpf_prog_test_run_opts(bpf_program__fd(scope->programs->progs.find_ourselves), &run);
 	if (err)
 		return object_explain(err, "run a BPF program", why);
-	return object_attach(scope->programs->skeleton, why);
+	return object_attach(scope->programs->skeleton, why) ?: choose_hooks(scope, why);
 }
 
 static int load(struct scope *scope, struct why *why)

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/tracefs.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
+
+#include "base/cleanup.h"
+
+#define USUAL_PLACE "/sys/kernel/tracing"
+
+static int mount_privately(void)
+{
+	CLEANUP(close) int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+	int root;
+
+	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -errno;
+	root = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	return root < 0 ? -errno : root;
+}
+
+int tracefs_open(struct why *why)
+{
+	CLEANUP(close) int fd = open(USUAL_PLACE, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct statfs status;
+	int root;
+
+	if (fd >= 0 && fstatfs(fd, &status) == 0 && status.f_type == TRACEFS_MAGIC)
+		return TAKE_FD(fd);
+	root = mount_privately();
+	if (root < 0)
+		return explain(
+			why, root == -ENODEV ? -EOPNOTSUPP : root,
+			"cannot mount a tracefs (%s): run iorfs as root, or mount one on " USUAL_PLACE,
+			strerror(-root));
+	return root;
+}
+
+int tracefs_read(int tracefs, const char *path, struct buffer *out)
+{
+	CLEANUP(close) int fd = openat(tracefs, path, O_RDONLY | O_CLOEXEC);
+
+	out->len = 0;
+	return fd < 0 ? -errno : buffer_read(out, fd);
+}
