@@ -19,7 +19,7 @@ static const struct {
 	{ BIT(CAP_BPF) | BIT(CAP_PERFMON) },
 	{ BIT(CAP_SYS_ADMIN) }, /* umount, tracefs, /proc/PID/map_files */
 	{ BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) }, /* other users' maps and binaries */
-	{ BIT(CAP_SYSLOG) },				    /* kallsyms */
+	{ BIT(CAP_SYSLOG) },				    /* kallsyms, the kernel's log */
 	{ BIT(CAP_IPC_LOCK) },				    /* perf's rings */
 	{ BIT(CAP_SETUID) | BIT(CAP_SETGID) },		    /* imports with the writer's rights */
 	{ BIT(CAP_DAC_OVERRIDE) | BIT(CAP_CHOWN) | BIT(CAP_FOWNER), PRIVILEGE_SAVE },

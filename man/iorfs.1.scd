@@ -155,8 +155,8 @@ not found.
 	/var/tmp.
 
 *IORFS_DEBUG*
-	With *probe-read* or *sys_exit*, use that variant for older kernels. With
-	*bpf*, act as *--verbose*; *bpf-stats* adds the verifier's counts.
+	With *probe-read*, *sys_exit* or *perf-hooks*, use that variant for other
+	kernels. With *bpf*, act as *--verbose*; *bpf-stats* adds the verifier's counts.
 
 *NOTIFY_SOCKET*
 	With *-f*, where to tell *systemd*(1) that the mount answers.

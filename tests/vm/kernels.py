@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "iorfs/kernels"
-PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
-MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 fuse overlay".split()
-MODULE_FOLDERS = "arch crypto lib fs net/9p drivers/virtio drivers/block".split()
+PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64", "7": "linux-image-amd64"}
+SUITES = {"7": "trixie-backports"}  # for those that Debian 12 lacks
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p ext4 fuse overlay".split()
 DECOMPRESSORS = {b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -19,22 +21,41 @@ def _output(*command: str | Path, cwd: Path | None = None) -> str:
     return subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def _download(series: str, folder: Path) -> Path:
-    """The package that the series' metapackage names today."""
-    apt = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "-o", "Acquire::Retries=3"]
-    if os.geteuid() == 0:
-        subprocess.run([*apt, "update"], check=False)
-    depends = _output("apt-cache", "depends", PACKAGES[series])
-    _output(*apt, "download", re.findall(r"Depends: (linux-image-\S+)", depends)[0], cwd=folder)
-    return next(folder.glob("*.deb"))
+def _apt_options(series: str, folder: Path) -> list[str]:
+    """Another suite gets lists of its own, in folder."""
+    options = ["APT::Sandbox::User=root", "Acquire::Retries=3"]
+    if series in SUITES:
+        uris = _output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm")
+        source = f"deb [signed-by={KEYRING}] {uris.split()[0]} {SUITES[series]} main"
+        (folder / "sources.list").write_text(f"{source}\n")
+        (folder / "lists/partial").mkdir(parents=True)
+        options += [f"Dir::Etc::SourceList={folder}/sources.list", "Dir::Etc::SourceParts=-"]
+        options += [f"Dir::State::Lists={folder}/lists", f"Dir::Cache={folder}"]
+    return [f"-o{option}" for option in options]
 
 
-def _unpack(package: Path, folder: Path) -> None:
-    wanted = ["./boot/vmlinuz-*", "*/modules.builtin*", "*/modules.order"]
-    wanted += [f"*/kernel/{name}/*" for name in MODULE_FOLDERS]
-    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as deb:
-        tar = ["tar", "-x", "--wildcards", *wanted]
-        subprocess.run(tar, stdin=deb.stdout, cwd=folder, check=True)
+def _download(series: str, folder: Path) -> None:
+    """The package that the series' metapackage names today, and the parts that it may be split in."""
+    options = _apt_options(series, folder)
+    if os.geteuid() == 0 or series in SUITES:
+        subprocess.run(["apt-get", "-qq", *options, "update"], check=False)
+
+    def parts(package: str) -> list[str]:
+        depends = _output("apt-cache", *options, "depends", package)
+        return re.findall(r"Depends: (linux-(?:image|base|binary|modules)-\S+)", depends)
+
+    image = parts(PACKAGES[series])[0]
+    _output("apt-get", "-qq", *options, "download", image, *parts(image), cwd=folder)
+
+
+def _unpack(folder: Path) -> tuple[Path, str]:
+    """Gives the image and its release."""
+    for package in folder.glob("*.deb"):
+        _output("dpkg-deb", "--extract", package, folder)
+    if not (folder / "lib").exists():
+        (folder / "lib").symlink_to("usr/lib")
+    modules = next(folder.glob("lib/modules/*"))
+    return next(chain(modules.glob("vmlinuz"), folder.glob("boot/vmlinuz-*"))), modules.name
 
 
 def _decompress_image(image: bytes) -> bytes:
@@ -68,11 +89,11 @@ def fetch(series: str) -> Path:
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as name:
         tree, kept = Path(name), Path(name) / "kept"
-        _unpack(_download(series, tree), tree)
-        image = next(tree.glob("boot/vmlinuz-*"))
+        _download(series, tree)
+        image, release = _unpack(tree)
         kept.mkdir()
         (kept / "vmlinux").write_bytes(_decompress_image(image.read_bytes()))
-        _copy_modules(tree, image.name.removeprefix("vmlinuz-"), kept / "modules")
+        _copy_modules(tree, release, kept / "modules")
         if not cached.exists():
             kept.rename(cached)
     return cached
