@@ -62,6 +62,7 @@ def added_ns(
 def bench_pread(rig: Rig) -> Iterator[Row]:
     contenders: dict[str, Tracer] = {
         "iorfs": tracers.iorfs,
+        "perf hooks": tracers.iorfs_by_perf,
         "elsewhere": tracers.elsewhere(tracers.iorfs),
         "floor elsewhere": tracers.elsewhere(tracers.floor),
         "floor": tracers.floor,
@@ -72,7 +73,7 @@ def bench_pread(rig: Rig) -> Iterator[Row]:
     }
     bare, added = added_ns(rig, "pread", contenders)
     ours, elsewhere, syscount = added.pop("iorfs"), added.pop("elsewhere"), added["syscount -L"]
-    floor_elsewhere = added.pop("floor elsewhere")
+    floor_elsewhere, by_perf = added.pop("floor elsewhere"), added.pop("perf hooks")
     yield Row(
         "Added to a 1-byte pread, 7 deep",
         ours,
@@ -81,6 +82,8 @@ def bench_pread(rig: Rig) -> Iterator[Row]:
         ratio_at_most(ours, syscount, 0.75, "syscount -L"),
         f"{ours / added['floor']:.2f} x the floor; the bare call takes {bare:.0f} ns",
     )
+    target = ratio_at_most(by_perf, syscount, 0.75, "syscount -L")
+    yield Row("The same, with `io_hooks perf`", by_perf, "ns", target=target)
     yield Row(
         "Added to a call out of scope",
         elsewhere,

@@ -8,6 +8,7 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from bench.common import cpu_seconds, mount_tracefs
 from harness import Process, Rig, need, wait_for
@@ -67,6 +68,14 @@ def iorfs(rig: Rig, subject: Subject) -> Iterator[Clock]:
     yield clock
     assert mount.total("by=type/count.collapsed") > 0
     mount.unmount()
+
+
+@contextlib.contextmanager
+def iorfs_by_perf(rig: Rig, subject: Subject) -> Iterator[Clock]:
+    """As on a kernel that preempts raw probes."""
+    with mock.patch.dict(os.environ, IORFS_DEBUG="perf-hooks"), iorfs(rig, subject) as clock:
+        assert rig.mounts[-1].status()["io_hooks"] == "perf"
+        yield clock
 
 
 def elsewhere(tracer: Tracer) -> Tracer:

@@ -44,7 +44,7 @@ def _download(series: str, folder: Path) -> None:
         depends = _output("apt-cache", *options, "depends", package)
         return re.findall(r"Depends: (linux-(?:image|base|binary|modules)-\S+)", depends)
 
-    image = parts(PACKAGES[series])[0]
+    image = next(name for name in parts(PACKAGES[series]) if name.startswith("linux-image"))
     _output("apt-get", "-qq", *options, "download", image, *parts(image), cwd=folder)
 
 
