@@ -2,10 +2,14 @@
 #include "collectors/bpf/journal.h"
 
 #include <bpf/bpf.h>
+#include <linux/membarrier.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 
 #include "base/array.h"
+#include "collectors/bpf/hooks.h"
 
 #define READ_AHEAD_BYTES 1024
 
@@ -106,14 +110,25 @@ struct texts *journal_texts(struct journal *journal)
 	return journal->texts;
 }
 
+static bool has_several_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 && CPU_COUNT(&cpus) > 1;
+}
+
 /*
- * An update of a map of maps returns only when every running program has ended. membarrier(2)
- * would do the same, but not with nohz_full.
+ * An update of a map of maps returns only when every running program has ended. But a task that is
+ * preempted within it keeps perf hooks from running on its CPU, so they get membarrier(2) where
+ * that waits as well: with several CPUs, and without nohz_full.
  */
 static int wait_for_programs(const struct journal *journal)
 {
 	uint32_t key = 0;
 
+	if (hooks_use_perf() && has_several_cpus() &&
+	    syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0 && has_several_cpus())
+		return 0;
 	return bpf_map_update_elem(journal->barrier_fd, &key, &journal->barrier_inner_fd, BPF_ANY);
 }
 
