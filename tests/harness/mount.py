@@ -110,9 +110,9 @@ class Mount:
         """Fails on invalid UTF-8."""
         return self.read_bytes(name, timeout).decode()
 
-    def write(self, name: str, data: str | bytes) -> None:
+    def write(self, name: str, data: str | bytes, timeout: float = TIMEOUT_S) -> None:
         """As `cat > name` does. Raises OSError if the write or the close fails."""
-        with self.deadline(), open(self / name, "wb") as file:
+        with self.deadline(timeout), open(self / name, "wb") as file:
             file.write(os.fsencode(data))
 
     def ctl(self, *commands: str) -> None:
