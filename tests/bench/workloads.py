@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import tracers
-from bench.common import Row, Target, best_of
+from bench.common import ROUNDS, Row, Target, best_of
 from bench.tracers import Subject, Tracer
 from harness import ROOT, Rig, need
 from harness.servers import Postgres, spawn_in
@@ -55,9 +55,8 @@ class Work:
 
 
 def slowdown(name: str, work: Work, limit_percent: float | None = None) -> Row:
-    best = best_of(
-        {key: functools.partial(work.cpu_seconds, tracer) for key, tracer in CONTENDERS.items()}
-    )
+    runs = {key: functools.partial(work.cpu_seconds, tracer) for key, tracer in CONTENDERS.items()}
+    best = best_of(runs, 3 * ROUNDS)  # the differences are smaller than the noise of a run
     best |= {key: work.cpu_seconds(tracer, repeats=1) for key, tracer in FAR_PEERS.items()}
     bare = best.pop("bare")
     percent = {key: (seconds / bare - 1) * 100 for key, seconds in best.items()}
