@@ -98,13 +98,16 @@ static long voluntary_switches(void)
 /* Prints how long the naps took, and how often the kernel says that they gave up the CPU. */
 FRAME void *take_naps(void *unused)
 {
-	long switches = voluntary_switches();
-	uint64_t start = now(CLOCK_MONOTONIC), took;
+	long count = argument(0), us = argument(1), switches;
+	uint64_t start;
 
-	for (long i = argument(0); i > 0; i--)
-		roomy(argument(1));
-	took = now(CLOCK_MONOTONIC) - start;
-	printf("%" PRIu64 " %ld\n", took, voluntary_switches() - switches);
+	roomy(-1); /* is refused at once, and takes the page faults, which may also wait */
+	start = now(CLOCK_MONOTONIC);
+	switches = voluntary_switches();
+	while (count--)
+		roomy(us);
+	switches = voluntary_switches() - switches;
+	printf("%" PRIu64 " %ld\n", now(CLOCK_MONOTONIC) - start, switches);
 	return unused;
 }
 
