@@ -115,12 +115,12 @@ class Mount:
         with self.deadline(timeout), open(self / name, "wb") as file:
             file.write(os.fsencode(data))
 
-    def ctl(self, *commands: str) -> None:
+    def ctl(self, *commands: str, timeout: float = TIMEOUT_S) -> None:
         """Writes the commands in one write. Raises OSError if iorfs refuses them."""
         text = "".join(command + "\n" for command in commands)
         if not IN_GUEST:
             self._refuse_whole_system(text)
-        self.write("ctl", text)
+        self.write("ctl", text, timeout)
 
     def _refuse_whole_system(self, text: str) -> None:
         scopes = re.findall(r"^\s*scope\s+(\S+)", text, re.MULTILINE)
