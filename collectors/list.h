@@ -10,3 +10,6 @@
 	ROW(cpu)        \
 	ROW(offcpu)     \
 	ROW(locks)
+
+/* Those that start without --collect. */
+#define DEFAULT_COLLECTORS "io"

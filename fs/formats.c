@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "fs/formats.h"
 
+#include "collectors/sched/state.h"
+
 const struct format formats[] = {
 	{ ".collapsed", FORMAT_METRIC, render_collapsed,
 	  "frames and a value on each line, for flamegraph.pl and grep" },
@@ -15,10 +17,10 @@ const struct format formats[] = {
 	{ "metrics.prom", FORMAT_PROFILE, render_prometheus,
 	  "counters and histograms for Prometheus", .root_only = true },
 	{ "speedup.tsv", FORMAT_PROFILE, render_speedup_tsv, "the speedup stack as a table",
-	  .schema = "threads" },
+	  .schema = THREADS_PROFILE },
 	{ "speedup.txt", FORMAT_PROFILE, render_speedup_txt, "the same for a terminal",
-	  .schema = "threads" },
+	  .schema = THREADS_PROFILE },
 	{ "speedup.svg", FORMAT_PROFILE, render_speedup_svg, "the same as a picture",
-	  .schema = "threads" },
+	  .schema = THREADS_PROFILE },
 	{ NULL },
 };

@@ -20,7 +20,7 @@ static const struct field fields[] = {
 static const struct metric metrics[] = { { "duration", "nanoseconds" } };
 static const struct view views[] = { { "by-thread", "process,tid,state" } };
 
-const struct schema threads_schema = SCHEMA_OF("threads", fields, metrics, views, 0);
+const struct schema threads_schema = SCHEMA_OF(THREADS_PROFILE, fields, metrics, views, 0);
 
 struct account {
 	uint64_t thread;

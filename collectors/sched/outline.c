@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collectors/outline.h"
+#include "collectors/sched/state.h"
 
 /* clang-format off */
 static const struct outline offcpu = {
@@ -30,7 +31,7 @@ static const struct outline offcpu = {
 };
 
 static const struct outline threads = {
-	.profile = "threads",
+	.profile = THREADS_PROFILE,
 	.title = "Thread time",
 	.fields = "state,process,comm,tid",
 	.metric = "duration",

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 #pragma once
 
-/* Where a thread's time goes. */
+#define THREADS_PROFILE "threads"
+
+/* Where a thread's time goes: the field state of that profile. */
 enum thread_state {
 	STATE_RUNNING,
 	STATE_RUNNABLE,

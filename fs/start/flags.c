@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "collectors/list.h"
 
 #define MEMORY_MIN (UINT64_C(1) << 20)
 
@@ -109,7 +110,8 @@ static const struct flag flags[] = {
 	{ "pid", "N[,N]", "watch these processes, and children born from now on", set_scope },
 	{ "cgroup", "PATH", "watch that cgroup v2 directory and those below it", set_scope },
 	{ "comm", "NAME", "watch processes of that name, also later ones", set_scope },
-	{ "collect", "LIST", "the collectors to start; none needs no root", set_collect, "io" },
+	{ "collect", "LIST", "the collectors to start; none needs no root", set_collect,
+	  DEFAULT_COLLECTORS },
 	{ "max-memory", "SIZE", "for live profiles; past it detail folds into [other]", set_size,
 	  "256M" },
 	{ "max-snapshots", "SIZE", "for snapshots and imports", set_size, "1G" },

@@ -24,12 +24,8 @@ typedef int compare_fn(const void *a, const void *b);
 
 const char *component_state(enum component component)
 {
-	static const char *const states[COMPONENTS] = {
-		"running", "runnable", "lock",	    "futex", "disk",
-		"sleep",   "startup",  "imbalance", "other",
-	};
-
-	return states[component];
+	return component < COMPONENT_OTHER ? thread_state_name((enum thread_state)component)
+					   : "other";
 }
 
 static enum component component_of(struct text state)
