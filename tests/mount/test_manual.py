@@ -4,6 +4,8 @@
 import json
 import os
 import re
+import shlex
+import time
 
 import pytest
 from harness import ROOT, need, workload
@@ -11,8 +13,9 @@ from script import DATA
 from shell import Shell
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("man/*.scd"))]
-# Blocks that build, install or test iorfs. test_examples.py, tests/package and CI do that.
-BUILDS = r"examples/quickstart|tools/install-packages|tests/(run|mount|soak|vm|bench)"
+# Blocks that build and install iorfs, which tests/package runs; and those that test it.
+BUILDS = r"examples/quickstart|tools/install-packages"
+TESTS = r"tests/(run|mount|soak|vm|bench|package)"
 
 # What the manual leaves to its reader.
 STAND_INS = {
@@ -31,6 +34,17 @@ def text_of(name):
     return (ROOT / name).read_text()
 
 
+def shell_blocks(page):
+    return re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
+
+
+def add_programs(folder, scripts):
+    folder.mkdir(exist_ok=True)
+    for name, text in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{text}\n")
+        (folder / name).chmod(0o755)
+
+
 def commands(page):
     """A page's blocks, and the commands within its sentences and tables, as scripts."""
     text = page.read_text()
@@ -41,7 +55,7 @@ def commands(page):
         # A line of fstab becomes what mount(8) runs for it, in a scope of our own.
         blocks = [re.sub(r"^iorfs (\S+) iorfs (\S+) 0 0", r"iorfs \1 -o \2,pid=$$", block) for block in blocks]
         return blocks + [f"echo {line} > ctl" for line in re.findall(r"\*(start \w+ .*?)\*", text)]
-    blocks = [b for b in re.findall(r"(?s)```sh\n(.*?)```", text) if not re.search(BUILDS, b)]
+    blocks = [block for block in shell_blocks(page) if not re.search(f"{BUILDS}|{TESTS}", block)]
     return blocks + re.findall(r"`((?:(?:cat|cp|echo|mkdir) |iorfs --collect)[^`\n]+)`", text)
 
 
@@ -49,11 +63,8 @@ def commands(page):
 def reader(module_iorfs):
     """A home folder with the stand-ins, and a mount on which every collector has run."""
     home = module_iorfs.dir
-    (home / "bin").mkdir()
-    scripts = {f"bin/{name}": text for name, text in STAND_INS.items()}
-    for name, text in (scripts | {"server": "exec $LOCKER queue 4 2000"}).items():
-        (home / name).write_text(f"#!/bin/sh\n{text}\n")
-        (home / name).chmod(0o755)
+    add_programs(home / "bin", STAND_INS)
+    add_programs(home, {"server": "exec $LOCKER queue 4 2000"})
     (home / "examples").symlink_to(ROOT / "examples")
     module_iorfs.sh(f"{workload('go_profiles')}; cp heap-a profile")
 
@@ -85,6 +96,52 @@ def test_each_command_runs(module_iorfs, reader, page):
         assert module_iorfs.sh(f"cat {mount}/log 2> /dev/null || :") == ""
         if mounts_itself:
             module_iorfs.sh(f"! mountpoint -q {mount} || umount {mount}")
+
+
+def test_each_recipe_for_a_fleet_runs(iorfs):
+    table = re.findall(r"(?m)^\|.*\| `(\S+\.sh [^`]+)`", text_of("docs/fleet.md"))
+    assert {line.split()[0] for line in table} == set(os.listdir(ROOT / "examples/fleet"))
+    busy = iorfs.spawn("echo > notes; while read -r < notes; do :; done")
+    live, sums = iorfs.attach(busy, "--collect", "io,cpu"), iorfs.empty()
+    # pyroscope.sh would never end, so its sleep fails after the first push.
+    stand_ins = {"curl": 'echo "$@" > ~/pushed', "sleep": "[ ! -e ~/pushed ] && /bin/sleep 0.2"}
+    add_programs(iorfs.dir / "bin", stand_ins)
+    lines = "\n".join(f"{line} || [ -e ~/pushed ]" for line in table)
+    script = f"""
+        mount -t tmpfs none /run; mount -t tmpfs none /var/lib
+        mkdir -p /run/iorfs ~/prof /var/lib/prometheus/node-exporter
+        mount --bind {live} /run/iorfs; mount --bind {sums} ~/prof
+        for host in web1 web2; do cp /run/iorfs/profile.pb.gz $host.pb.gz; done
+        PATH=~/bin:{ROOT}/examples/fleet:$PATH
+        {lines}
+        cat /var/lib/prometheus/node-exporter/iorfs.prom
+    """
+    at_three = {"TZ": f"ZONE{time.gmtime().tm_hour - 3:+}", "HOME": str(iorfs.dir)}
+    said = iorfs.sh(["unshare", "-m", "bash", "-ec", script], env=at_three)
+    for proof in ("iorfs_syscalls_total{", "In which hour?", "host-web2"):
+        assert proof in said
+    assert "http://pyroscope:4040/ingest?" in (iorfs.dir / "pushed").read_text()
+    assert live.read("log") == sums.read("log") == ""
+
+
+def commands_that_test():
+    blocks = [block for page in PAGES for block in shell_blocks(page) if re.search(TESTS, block)]
+    lines = {re.sub(r"^sudo | \[.*| *#.*", "", line) for line in "".join(blocks).splitlines()}
+    return sorted(line for line in lines if not re.search(BUILDS, line))
+
+
+@pytest.mark.parametrize("line", commands_that_test())
+def test_each_command_that_tests_is_understood(iorfs, line):
+    """Together they take hours, and some run this test, so each goes only as far as its help."""
+    words = shlex.split(line)
+    assert [word for word in words if re.fullmatch(r"\S+/\S+", word) and not (ROOT / word).exists()] == []
+    if words[0] == "pytest-3":
+        assert "::test_" in iorfs.sh([*words, "--collect-only", "-q"], cwd=ROOT)
+    elif words[1:]:
+        usage = iorfs.sh([*words, "--help"], cwd=ROOT).split()
+        assert [word for word in words if word.startswith("-") and word not in usage] == []
+    else:
+        assert os.access(ROOT / words[0], os.X_OK)
 
 
 def test_each_path_within_a_sentence_resolves(reader):
