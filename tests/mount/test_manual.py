@@ -136,7 +136,8 @@ def test_each_command_that_tests_is_understood(iorfs, line):
     words = shlex.split(line)
     assert [word for word in words if re.fullmatch(r"\S+/\S+", word) and not (ROOT / word).exists()] == []
     if words[0] == "pytest-3":
-        assert "::test_" in iorfs.sh([*words, "--collect-only", "-q"], cwd=ROOT)
+        plugins = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}  # a guest sets it
+        assert "::test_" in iorfs.sh([*words, "--collect-only", "-q"], cwd=ROOT, env=plugins)
     elif words[1:]:
         usage = iorfs.sh([*words, "--help"], cwd=ROOT).split()
         assert [word for word in words if word.startswith("-") and word not in usage] == []
