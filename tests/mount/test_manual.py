@@ -126,7 +126,7 @@ def test_each_recipe_for_a_fleet_runs(iorfs):
 
 def commands_that_test():
     blocks = [block for page in PAGES for block in shell_blocks(page) if re.search(TESTS, block)]
-    lines = {re.sub(r"^sudo | \[.*| *#.*", "", line) for line in "".join(blocks).splitlines()}
+    lines = {re.sub(r"^sudo (bash )?| \[.*| *#.*", "", line) for line in "".join(blocks).splitlines()}
     return sorted(line for line in lines if not re.search(BUILDS, line))
 
 
@@ -139,10 +139,11 @@ def test_each_command_that_tests_is_understood(iorfs, line):
         plugins = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}  # a guest sets it
         assert "::test_" in iorfs.sh([*words, "--collect-only", "-q"], cwd=ROOT, env=plugins)
     elif words[1:]:
+        assert re.search("--help|argparse", text_of(words[0])), "it would run in earnest"
         usage = iorfs.sh([*words, "--help"], cwd=ROOT).split()
         assert [word for word in words if word.startswith("-") and word not in usage] == []
     else:
-        assert os.access(ROOT / words[0], os.X_OK)
+        assert text_of(words[0]).startswith("#!")
 
 
 def test_each_path_within_a_sentence_resolves(reader):
