@@ -124,7 +124,7 @@ static void find_cuts(const struct chooser *chooser, uint32_t nth, struct cut *c
 {
 	for (unsigned c = 0; c < COLUMNS_MAX; c++)
 		cuts[c] = (struct cut){ 0, nth };
-	for (int shift = 24; shift >= 0; shift -= 8) {
+	for (int shift = 24; shift >= 0 && nth < chooser->n_nodes; shift -= 8) {
 		uint32_t counts[COLUMNS_MAX][256] = {};
 
 		for (uint32_t node = NODES_BUILT_IN; node < chooser->n_nodes; node++) {
@@ -189,21 +189,32 @@ static size_t choose_nodes(struct chooser *chooser, uint32_t per_column)
 	return trie_memory_for(nodes, names, name_bytes);
 }
 
-/* How many rows stay apart, by linear counting: a bit for each row where an index takes 32. */
+/*
+ * How many rows stay apart. Only those with a FRAME_OTHER can meet, and they are told apart by
+ * linear counting: a bit for each row where an index takes 32.
+ */
 static size_t estimate_rows(struct chooser *chooser)
 {
 	const struct rows *rows = &chooser->sheet->rows;
 	double n_bits = (double)chooser->n_bits;
 	uint32_t key[COLUMNS_MAX];
-	size_t set = 0;
+	size_t set = 0, whole = 0;
 
 	memset(chooser->bits, 0, chooser->n_bits / 8);
 	for (size_t i = 0; i < rows_count(rows); i++) {
-		for (unsigned c = 0; c < rows->n_columns; c++)
-			key[c] = chooser->homes[rows_key(rows, i)[c]];
-		set += set_bit(chooser->bits, rows_hash(rows, key) & (chooser->n_bits - 1));
+		const uint32_t *old = rows_key(rows, i);
+		bool has_other = false;
+
+		for (unsigned c = 0; c < rows->n_columns; c++) {
+			key[c] = chooser->homes[old[c]];
+			has_other |= key[c] >= chooser->n_nodes;
+		}
+		if (has_other)
+			set += set_bit(chooser->bits, rows_hash(rows, key) & (chooser->n_bits - 1));
+		else
+			whole++;
 	}
-	return (size_t)(-n_bits * log1p(-(double)set / n_bits));
+	return whole + (size_t)(-n_bits * log1p(-(double)set / n_bits));
 }
 
 /* The memory that the folded sheet would take. */

@@ -9,6 +9,7 @@
 
 #define ROOM_MIN 1024
 #define ROOM_MAX 32768
+#define CACHED_NODES 32768 /* about as many as a CPU's own cache holds the indexes of */
 #define NAME_OVERHEAD (sizeof(uint32_t) + 1)
 
 struct block {
@@ -235,8 +236,13 @@ uint32_t trie_append_child(struct trie *trie, uint32_t parent, uint32_t name)
 uint32_t trie_add(struct trie *trie, uint32_t parent, struct text text)
 {
 	uint64_t failures = trie->failures;
-	uint32_t name = trie_name(trie, text);
+	uint32_t name;
 
+	/* A new name's id is known already, so its node's cache miss can overlap with its own. */
+	if (trie->nodes.index.count > CACHED_NODES)
+		index_prefetch(&trie->nodes.index,
+			       hash_node((struct node){ parent, trie->names.index.count }));
+	name = trie_name(trie, text);
 	return trie->failures == failures ? trie_child(trie, parent, name) : NODE_LOST;
 }
 
