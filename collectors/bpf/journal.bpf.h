@@ -19,6 +19,7 @@
 
 #define JOURNAL_WAYS 4
 #define JOURNAL_BUCKETS 32768
+#define JOURNAL_GROUP_BUCKETS 4 /* a pair of cache lines */
 #define JOURNAL_BLOCK_BITS 20
 #define JOURNAL_BLOCK_MASK ((1ULL << JOURNAL_BLOCK_BITS) - 1)
 
@@ -102,17 +103,39 @@ static __always_inline __u64 journal_tag(__u64 turn, __u64 hash)
 	return (turn << (64 - TURN_EPOCH_BITS)) | ((hash >> TURN_EPOCH_BITS) & ~JOURNAL_BLOCK_MASK);
 }
 
+/*
+ * A hash that puts the records of one family, such as the calls on one file, into neighbouring
+ * buckets: they tend to come in a run, which then has one cache miss and not one each.
+ */
+static __always_inline __u64 journal_hash(__u64 family, __u64 member)
+{
+	const __u64 group = JOURNAL_BUCKETS - JOURNAL_GROUP_BUCKETS;
+
+	return (family & group) | (hash_mix(family, member) & ~group);
+}
+
+/* The second choice is for when the first is full. */
+static __always_inline struct journal_bucket *journal_bucket(__u64 hash, int choice)
+{
+	return map_slot(&journal_index, (choice ? hash / JOURNAL_BUCKETS : hash) % JOURNAL_BUCKETS);
+}
+
 /* The offset of a record of this turn that may have this hash, or -1. Compare its kind and key. */
 static __always_inline long journal_find(__u64 turn, __u64 hash)
 {
-	const struct journal_bucket *bucket = map_slot(&journal_index, hash % JOURNAL_BUCKETS);
 	__u64 tag = journal_tag(turn, hash);
 
-	for (int way = 0; bucket && way < JOURNAL_WAYS; way++) {
-		__u64 block = READ_ONCE(bucket->slots[way]) ^ tag;
+	for (int choice = 0; choice < 2; choice++) {
+		const struct journal_bucket *bucket = journal_bucket(hash, choice);
+		__u64 block = 0;
 
-		if (block <= JOURNAL_BLOCK_MASK)
-			return block * RECORD_ALIGN;
+		for (int way = 0; bucket && way < JOURNAL_WAYS; way++) {
+			block = READ_ONCE(bucket->slots[way]) ^ tag;
+			if (block <= JOURNAL_BLOCK_MASK)
+				return block * RECORD_ALIGN;
+		}
+		if (block >> (64 - TURN_EPOCH_BITS))
+			break;
 	}
 	return -1;
 }
@@ -120,17 +143,20 @@ static __always_inline long journal_find(__u64 turn, __u64 hash)
 /* Lets journal_find() give a record, once its key is written. */
 __noinline int journal_remember(__u64 turn, __u64 hash, __u64 offset)
 {
-	struct journal_bucket *bucket = map_slot(&journal_index, hash % JOURNAL_BUCKETS);
 	__u64 slot = journal_tag(turn, hash) | offset / RECORD_ALIGN;
+	struct journal_bucket *bucket = NULL;
 
-	if (!bucket)
-		return 0;
-	for (int way = 0; way < JOURNAL_WAYS; way++) {
-		__u64 difference = READ_ONCE(bucket->slots[way]) ^ slot;
-
-		if (difference >> (64 - TURN_EPOCH_BITS) || difference <= JOURNAL_BLOCK_MASK) {
-			WRITE_ONCE(bucket->slots[way], slot);
+	for (int choice = 0; choice < 2; choice++) {
+		bucket = journal_bucket(hash, choice);
+		if (!bucket)
 			return 0;
+		for (int way = 0; way < JOURNAL_WAYS; way++) {
+			__u64 difference = READ_ONCE(bucket->slots[way]) ^ slot;
+
+			if (difference >> (64 - TURN_EPOCH_BITS) || difference <= JOURNAL_BLOCK_MASK) {
+				WRITE_ONCE(bucket->slots[way], slot);
+				return 0;
+			}
 		}
 	}
 	WRITE_ONCE(bucket->slots[hash_mix(hash, offset) % JOURNAL_WAYS], slot);

@@ -118,7 +118,8 @@ static __always_inline void add_to_lost(const struct io_row *row)
 
 static __always_inline __u64 hash_of_row(const struct io_row *row)
 {
-	return hash_mix(hash_mix(row->task + row->first_word, row->path), row->outcome.all);
+	return journal_hash(hash_mix(row->task, row->path),
+			    hash_mix(row->first_word, 0) + row->outcome.all);
 }
 
 /* Only its own thread adds to a row, so that needs no atomics. false if there is none yet. */
