@@ -103,6 +103,12 @@ static __always_inline __u64 journal_tag(__u64 turn, __u64 hash)
 	return (turn << (64 - TURN_EPOCH_BITS)) | ((hash >> TURN_EPOCH_BITS) & ~JOURNAL_BLOCK_MASK);
 }
 
+/* Whether two slots, given as their XOR, are of different turns. */
+static __always_inline bool journal_is_stale(__u64 difference)
+{
+	return difference >> (64 - TURN_EPOCH_BITS);
+}
+
 /*
  * A hash that puts the records of one family, such as the calls on one file, into neighbouring
  * buckets: they tend to come in a run, which then has one cache miss and not one each.
@@ -134,7 +140,7 @@ static __always_inline long journal_find(__u64 turn, __u64 hash)
 			if (block <= JOURNAL_BLOCK_MASK)
 				return block * RECORD_ALIGN;
 		}
-		if (block >> (64 - TURN_EPOCH_BITS))
+		if (journal_is_stale(block))
 			break;
 	}
 	return -1;
@@ -153,7 +159,7 @@ __noinline int journal_remember(__u64 turn, __u64 hash, __u64 offset)
 		for (int way = 0; way < JOURNAL_WAYS; way++) {
 			__u64 difference = READ_ONCE(bucket->slots[way]) ^ slot;
 
-			if (difference >> (64 - TURN_EPOCH_BITS) || difference <= JOURNAL_BLOCK_MASK) {
+			if (journal_is_stale(difference) || difference <= JOURNAL_BLOCK_MASK) {
 				WRITE_ONCE(bucket->slots[way], slot);
 				return 0;
 			}
