@@ -72,18 +72,24 @@ def markdown(rows: Sequence[Row]) -> str:
     )
 
 
+def take_turns(
+    contenders: Mapping[str, Callable[[], float]], rounds: int
+) -> dict[str, list[float]]:
+    """
+    Each contender's figure in each round. They take turns, because a virtual machine changes its
+    speed for seconds at a time, which would otherwise favour whoever ran then.
+    """
+    figures: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, measure in contenders.items():
+            figures[name].append(measure())
+    return figures
+
+
 def best_of(
     contenders: Mapping[str, Callable[[], float]], rounds: int = ROUNDS
 ) -> dict[str, float]:
-    """
-    The lowest figure of each contender. They take turns, because a virtual machine changes its
-    speed for seconds at a time, which would otherwise favour whoever ran then.
-    """
-    best = dict.fromkeys(contenders, float("inf"))
-    for _ in range(rounds):
-        for name, measure in contenders.items():
-            best[name] = min(best[name], measure())
-    return best
+    return {name: min(figures) for name, figures in take_turns(contenders, rounds).items()}
 
 
 def wall_seconds(work: Callable[[], object]) -> float:

@@ -7,11 +7,12 @@ waiting for a disk would only hide the difference.
 import functools
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import median
 
 from bench import tracers
-from bench.common import ROUNDS, Row, Target, best_of
+from bench.common import ROUNDS, Row, Target, take_turns
 from bench.tracers import Subject, Tracer
 from harness import ROOT, Rig, need
 from harness.servers import Postgres, spawn_in
@@ -54,17 +55,23 @@ class Work:
             return min(self._run() for _ in range(repeats)) + (clock() - before) / repeats
 
 
+def percent_added(traced: Sequence[float], bare: Sequence[float]) -> float:
+    """The difference is smaller than the noise of a run, so compare within each round."""
+    return (median(t / b for t, b in zip(traced, bare, strict=True)) - 1) * 100
+
+
 def slowdown(name: str, work: Work, limit_percent: float | None = None) -> Row:
     runs = {key: functools.partial(work.cpu_seconds, tracer) for key, tracer in CONTENDERS.items()}
-    best = best_of(runs, 3 * ROUNDS)  # the differences are smaller than the noise of a run
-    best |= {key: work.cpu_seconds(tracer, repeats=1) for key, tracer in FAR_PEERS.items()}
-    bare = best.pop("bare")
-    percent = {key: (seconds / bare - 1) * 100 for key, seconds in best.items()}
+    figures = take_turns(runs, 5 * ROUNDS)
+    bare = figures.pop("bare")
+    percent = {key: percent_added(traced, bare) for key, traced in figures.items()}
+    for key, tracer in FAR_PEERS.items():
+        percent[key] = percent_added([work.cpu_seconds(tracer, repeats=1)], [median(bare)])
     ours = percent.pop("iorfs")
     text, limit = "less than each peer", min(percent.values())
     if limit_percent:
         text, limit = f"under {limit_percent}%, and {text}", min(limit, limit_percent)
-    note = f"a bare run takes {bare:.2f} s of CPU time"
+    note = f"a bare run takes {median(bare):.2f} s of CPU time"
     return Row(f"Added to {name}", ours, "%", percent, Target(text, ours < limit), note)
 
 
