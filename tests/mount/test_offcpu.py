@@ -71,10 +71,12 @@ def test_a_deep_stack_is_whole_and_a_deeper_one_says_so(iorfs):
 
 
 def test_both_sides_of_a_clone_have_their_whole_stack(iorfs):
-    process = iorfs.gated(waiter("spawn", 20))
+    # So few that their stacks fit the kernel's buffer undrained: on a slow disk each waits often.
+    process = iorfs.gated(waiter("spawn", 5))
     mount = iorfs.attach(process, "--collect", "none")
     mount.ctl("start offcpu min=0")
     process.finish()
+    assert mount.status()["offcpu_stacks_no_room"] == 0
     parents = mount.collapsed("offcpu/syscall~clone/state=sleep/by=stack/count.collapsed")
     assert parents and all(re.match("_start;.*;spawn_many;posix_spawnp", s) for s in parents)
     children = mount.collapsed("offcpu/stack~ret_from_fork/by=stack/count.collapsed")
