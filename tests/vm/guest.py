@@ -2,6 +2,7 @@
 """Runs one command in an emulated machine that has no network and cannot write to the host."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,6 +16,8 @@ from . import kernels
 
 DISK_BYTES = 4 << 30
 TAINTED_BY_BUG = 1 << 7 | 1 << 9 | 1 << 14  # an oops, a warning, a soft lockup
+# While the kernel patches its own code, QEMU's other CPU may run a breakpoint that is gone.
+STALE_BREAKPOINT = re.compile(rb"(Oops: |\] )int3: 0000 \[#1\]")
 
 
 class Guest(NamedTuple):
@@ -82,7 +85,8 @@ def run(guest: Guest, command: str, job: Path, timeout: float) -> int:
     arguments = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests no_timer_check"
     qemu: list[str | Path] = [
         *"qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 3G -nic none".split(),
-        *"-nodefaults -no-reboot -display none -serial stdio".split(),
+        *"-nodefaults -no-reboot -display none -serial chardev:console".split(),
+        *("-chardev", f"stdio,id=console,logfile={job}/console"),
         *("-kernel", kernel / "vmlinux", "-initrd", _initramfs(kernel, job)),
         *("-append", f"{arguments} preempt={guest.preempt} iorfs.guest"),
         *("-drive", f"file={job}/disk,format=raw,if=virtio,cache=unsafe"),
@@ -98,3 +102,10 @@ def run(guest: Guest, command: str, job: Path, timeout: float) -> int:
     except FileNotFoundError:
         print(f"{guest}: it failed to boot, or its kernel reported a bug", file=sys.stderr)
     return 1
+
+
+def met_emulator_fault(job: Path) -> bool:
+    """Whether the run in job died of a fault that says nothing about what it ran."""
+    return not (job / "status").exists() and bool(
+        STALE_BREAKPOINT.search((job / "console").read_bytes())
+    )
