@@ -17,7 +17,7 @@ START = "start cpu hz=997"
 # Of the 100 that are due. A sample comes by the CPU's timer, which a shared CPU gives to others too.
 ENOUGH = 50
 # An emulated CPU misses ticks at 997 Hz. Tests of shares take as many samples there, more slowly.
-STEADY_HZ, STRETCH = (99, 10) if IN_GUEST else (997, 1)
+STEADY_HZ, STRETCH = (199, 5) if IN_GUEST else (997, 1)
 STEADY = f"start cpu hz={STEADY_HZ}"
 
 
